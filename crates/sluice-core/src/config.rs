@@ -1,0 +1,37 @@
+//! The user's `config.toml`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::agent::AgentConfig;
+use crate::budget::Limits;
+use crate::diagnostic::{Problems, Report, Source};
+use crate::document::Document;
+
+#[derive(Debug, Clone, Default)]
+pub struct Config {
+    /// The agent of a node that names none.
+    pub agent: Option<String>,
+    pub agents: BTreeMap<String, Arc<AgentConfig>>,
+    /// The limits of a run that sets none.
+    pub budget: Limits,
+}
+
+impl Config {
+    pub fn load(source: &Arc<Source>) -> Result<Self, Problems> {
+        let report = Report::default();
+        let document = Document::parse(source, &report);
+        let root = document.root();
+        let mut config = Self { agent: root.get("agent").and_then(|field| field.string()), ..Self::default() };
+        for field in root.get("agents").and_then(|field| field.table()).iter().flat_map(|agents| agents.fields()) {
+            let agent = field.table().and_then(|table| AgentConfig::read(field.key(), &table));
+            config.agents.extend(agent.map(|agent| (agent.name.clone(), Arc::new(agent))));
+        }
+        if let Some(budget) = root.get("budget").and_then(|field| field.table()) {
+            config.budget = Limits::read(&budget);
+            budget.deny_unknown();
+        }
+        root.deny_unknown();
+        report.finish(config)
+    }
+}

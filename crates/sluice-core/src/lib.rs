@@ -1,0 +1,11 @@
+//! Every decision that sluice makes. Nothing here reads a file, starts a process or looks at a clock: the engine
+//! passes in what it saw and the time, and carries out what comes back.
+
+pub mod agent;
+pub mod budget;
+pub mod config;
+pub mod diagnostic;
+pub mod digest;
+pub mod document;
+pub mod duration;
+pub mod gate;

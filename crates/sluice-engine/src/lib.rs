@@ -1,0 +1,8 @@
+//! The part of sluice that touches the world. It reads files, runs agents and writes the store, and leaves every
+//! decision to `sluice-core`. The command line, the cockpit and the MCP server are faces over these functions.
+
+pub mod bell;
+pub mod bundled;
+pub mod gate;
+pub mod home;
+pub mod store;

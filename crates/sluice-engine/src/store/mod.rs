@@ -1,0 +1,179 @@
+//! The one SQLite file that every sluice process shares. Each module beside this one holds the queries of one table
+//! or a few; they take a connection, so that a caller can put several in one transaction.
+
+pub mod events;
+pub mod gates;
+pub mod ledger;
+pub mod sessions;
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+use rusqlite::config::DbConfig;
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{Connection, ToSql, TransactionBehavior};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::bell::Bell;
+use crate::home::{Home, create_private};
+
+/// Entry `n` takes a store from version `n` to `n + 1`.
+const MIGRATIONS: &[&[&str]] = &[&[
+    // Shared by both halves.
+    include_str!("schema/shared.sql"),
+]];
+
+pub struct Store {
+    connection: Connection,
+    path: PathBuf,
+    bell: Bell,
+}
+
+impl Store {
+    pub fn open(home: &Home) -> Result<Self> {
+        create_private(home.state())?;
+        let path = home.state().join("sluice.db");
+        let connection = connect(&path).with_context(|| format!("cannot open the store {}", path.display()))?;
+        Ok(Self { connection, path, bell: Bell::of(home) })
+    }
+
+    pub fn read(&self) -> &Connection {
+        &self.connection
+    }
+
+    /// One transaction, after which the other processes are told. Keep it short: it holds the write lock, so it must
+    /// not wait for a process or a request.
+    pub fn write<T>(&mut self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let before = self.connection.total_changes();
+        let value = self.write_quietly(change)?;
+        if self.connection.total_changes() != before {
+            self.bell.ring();
+        }
+        Ok(value)
+    }
+
+    /// The same for a busy writer, which rings the bell itself now and then.
+    pub fn write_quietly<T>(&mut self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let commit = || -> Result<T> {
+            let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let value = change(&transaction)?;
+            transaction.commit()?;
+            Ok(value)
+        };
+        commit().map_err(|error| match error.is::<rusqlite::Error>() {
+            true => error.context(format!("cannot write to the store {}", self.path.display())),
+            false => error,
+        })
+    }
+
+    /// The same for what must outlive a power cut, such as the intent to post.
+    pub fn write_synced<T>(&mut self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.connection.pragma_update(None, "synchronous", "FULL")?;
+        let value = self.write(change);
+        self.connection.pragma_update(None, "synchronous", "NORMAL")?;
+        value
+    }
+
+    pub fn bell(&self) -> &Bell {
+        &self.bell
+    }
+}
+
+fn connect(path: &Path) -> Result<Connection> {
+    if !path.exists() {
+        create(path)?;
+    }
+    let mut connection = Connection::open(path)?;
+    connection.busy_timeout(Duration::from_secs(60))?;
+    connection.set_prepared_statement_cache_capacity(128);
+    // The log is folded into the file as it grows. Doing so at every exit too would cost each command two syncs.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    migrate(&mut connection)?;
+    connection.pragma_update(None, "synchronous", "NORMAL")?;
+    Ok(connection)
+}
+
+/// Builds the store aside and moves it in whole: two first commands at once would otherwise race to turn on WAL,
+/// which does not wait for a lock.
+fn create(path: &Path) -> Result<()> {
+    let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    let mut connection = Connection::open(file.path())?;
+    connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")?;
+    migrate(&mut connection)?;
+    connection.pragma_update(None, "journal_mode", "WAL")?;
+    drop(connection);
+    file.as_file().sync_all()?;
+    match file.persist_noclobber(path) {
+        Err(lost) if lost.error.kind() != std::io::ErrorKind::AlreadyExists => Err(lost.error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn migrate(connection: &mut Connection) -> Result<()> {
+    let version =
+        |connection: &Connection| connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
+    let latest = MIGRATIONS.len() as u32;
+    match version(connection)? {
+        found if found == latest => return Ok(()),
+        found if found > latest => {
+            bail!("a newer sluice wrote it (format {found}; this one reads {latest}): upgrade sluice")
+        }
+        _ => {}
+    }
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    for script in MIGRATIONS.iter().skip(version(&transaction)? as usize).copied().flatten() {
+        transaction.execute_batch(script)?;
+    }
+    transaction.pragma_update(None, "user_version", latest)?;
+    Ok(transaction.commit()?)
+}
+
+/// A column that holds a time, as milliseconds since 1970, which sort and subtract in SQL.
+pub struct Millis(pub Timestamp);
+
+impl ToSql for Millis {
+    fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
+        self.0.as_millisecond().to_sql(column)
+    }
+}
+
+impl FromSql for Millis {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        Timestamp::from_millisecond(value.as_i64()?).map(Self).map_err(FromSqlError::other)
+    }
+}
+
+/// A column that holds JSON.
+pub struct Json<T>(pub T);
+
+impl<T: Serialize> ToSql for Json<T> {
+    fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
+        let json = serde_json::to_string(&self.0);
+        json.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?.to_sql(column)
+    }
+}
+
+impl<T: DeserializeOwned> FromSql for Json<T> {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str()?).map(Self).map_err(FromSqlError::other)
+    }
+}
+
+/// A column that holds one of an enum's words.
+pub struct Word<T>(pub T);
+
+impl<T: ToString> ToSql for Word<T> {
+    fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
+        self.0.to_string().to_sql(column)
+    }
+}
+
+impl<T: FromStr> FromSql for Word<T> {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        value.as_str()?.parse().map(Self).map_err(|_| FromSqlError::InvalidType)
+    }
+}

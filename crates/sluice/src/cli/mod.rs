@@ -1,0 +1,69 @@
+//! The command line: one module per command, each with its arguments and a `run`.
+
+mod gates;
+
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use sluice_core::diagnostic::{Diagnostic, Problems};
+use sluice_engine::home::Home;
+
+use crate::terminal::inert_lines;
+
+/// Runs coding agents the way a build system runs compilers, and decides when they should start.
+#[derive(Parser)]
+#[command(name = "sluice", version, max_term_width = 100)]
+struct Cli {
+    /// Work in this project directory instead of the current one
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    directory: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    // Pipelines.
+    Gates(gates::Args),
+    // Workflows.
+}
+
+/// What every command starts from.
+pub struct Context {
+    pub home: Home,
+    /// The project directory, as an absolute path with no link in it.
+    pub project: PathBuf,
+}
+
+pub fn main() -> ExitCode {
+    dispatch(Cli::parse()).unwrap_or_else(|error| report(&error))
+}
+
+fn dispatch(cli: Cli) -> Result<ExitCode> {
+    let directory = cli.directory.unwrap_or_else(|| ".".into());
+    let project = directory.canonicalize().map_err(|error| {
+        Problems::from(Diagnostic::new(format!("cannot use {} as the project directory: {error}", directory.display())))
+    })?;
+    let context = &Context { home: Home::locate()?, project };
+    match cli.command {
+        // Pipelines.
+        Command::Gates(args) => gates::run(args, context),
+        // Workflows.
+    }
+}
+
+/// Shows an error. `Problems` mean bad usage or a bad definition, which is exit status 2.
+fn report(error: &anyhow::Error) -> ExitCode {
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    let (text, status) = match error.downcast_ref::<Problems>() {
+        Some(problems) => (problems.render(true), 2),
+        None => (Diagnostic::new(inert_lines(&format!("{error:#}"))).render(true), 1),
+    };
+    let _ = writeln!(anstream::stderr(), "{text}");
+    ExitCode::from(status)
+}

@@ -1,0 +1,8 @@
+//! The `sluice` program. It holds only faces: each parses a request, calls the engine and shows the answer.
+
+mod cli;
+mod terminal;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

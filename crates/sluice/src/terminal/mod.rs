@@ -1,0 +1,42 @@
+//! How things look on a terminal and in a pipe.
+
+use std::io::Write;
+
+use anyhow::Result;
+use serde::Serialize;
+
+/// Outside text, made safe to print on one line: it can move no cursor and set no colour.
+pub fn inert(text: &str) -> String {
+    let stripped = anstream::adapter::strip_str(text).to_string();
+    stripped.replace(|c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), " ")
+}
+
+/// The same, keeping its lines.
+pub fn inert_lines(text: &str) -> String {
+    text.lines().map(inert).collect::<Vec<_>>().join("\n")
+}
+
+/// Prints a line on standard output. Colour is dropped in a pipe and under `NO_COLOR`, and a closed pipe is an error
+/// where `println!` would panic.
+pub fn print(line: impl std::fmt::Display) -> Result<()> {
+    Ok(writeln!(anstream::stdout(), "{line}")?)
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+}
+
+/// Prints rows in aligned columns under a dim heading. Cells are made inert.
+pub fn print_table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Result<()> {
+    let rows: Vec<[String; N]> = rows.into_iter().map(|row| row.map(|cell| inert(&cell))).collect();
+    let widths: [usize; N] = std::array::from_fn(|i| {
+        rows.iter().map(|row| row[i].chars().count()).fold(heading[i].len(), usize::max).min(80)
+    });
+    let line = |cells: [&str; N]| {
+        let padded: String = cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        padded.trim_end().to_owned()
+    };
+    let dim = anstyle::Style::new().dimmed();
+    let body: String = rows.iter().map(|row| format!("\n{}", line(row.each_ref().map(String::as_str)))).collect();
+    print(format_args!("{dim}{}{dim:#}{body}", line(heading)))
+}
