@@ -48,6 +48,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Problems::from(Diagnostic::new(format!("cannot use {} as the project directory: {error}", directory.display())))
     })?;
     let context = &Context { home: Home::locate()?, project };
+    std::env::set_current_dir(&context.project)?;
     match cli.command {
         // Pipelines.
         Command::Gates(args) => gates::run(args, context),
