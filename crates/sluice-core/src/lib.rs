@@ -9,3 +9,4 @@ pub mod digest;
 pub mod document;
 pub mod duration;
 pub mod gate;
+pub mod pipeline;
