@@ -6,3 +6,4 @@ pub mod bundled;
 pub mod gate;
 pub mod home;
 pub mod store;
+pub mod task;

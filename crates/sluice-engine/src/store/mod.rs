@@ -3,8 +3,13 @@
 
 pub mod events;
 pub mod gates;
+pub mod items;
 pub mod ledger;
+pub mod links;
 pub mod sessions;
+pub mod tasks;
+pub mod turns;
+pub mod workspaces;
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -25,6 +30,7 @@ use crate::home::{Home, create_private};
 const MIGRATIONS: &[&[&str]] = &[&[
     // Shared by both halves.
     include_str!("schema/shared.sql"),
+    include_str!("schema/units.sql"),
 ]];
 
 pub struct Store {

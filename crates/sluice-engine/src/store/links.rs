@@ -1,0 +1,27 @@
+//! What each pull request and thread last reported about itself.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use rusqlite::{Connection, OptionalExtension, params};
+use sluice_core::task::link::Link;
+
+use super::Json;
+
+/// Writes only if it differs, so that a quiet report wakes nobody.
+pub fn save(db: &Connection, link: &Link) -> Result<()> {
+    let sql = "INSERT INTO links VALUES (?1, ?2) ON CONFLICT DO UPDATE SET link = ?2 WHERE link != ?2";
+    db.prepare_cached(sql)?.execute(params![link.unit, Json(link)])?;
+    Ok(())
+}
+
+pub fn get(db: &Connection, unit: &str) -> Result<Option<Link>> {
+    let mut select = db.prepare_cached("SELECT link FROM links WHERE unit = ?")?;
+    Ok(select.query_row([unit], |row| Ok(row.get::<_, Json<_>>(0)?.0)).optional()?)
+}
+
+/// Every link, by its unit.
+pub fn all(db: &Connection) -> Result<HashMap<String, Link>> {
+    let mut select = db.prepare_cached("SELECT unit, link FROM links")?;
+    Ok(select.query_map([], |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)))?.collect::<Result<_, _>>()?)
+}

@@ -1,0 +1,103 @@
+//! Stored turns. Every change of state goes through here, so that none goes without its event.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rusqlite::{Connection, Params, Row, params};
+use sluice_core::turn::{Turn, TurnState};
+
+use super::events::{self, NewEvent};
+use super::{Json, Millis, Word};
+
+/// Stores a turn as `sent`, under a new id and the unit's next number.
+pub fn send(db: &Connection, turn: &Turn, now: Timestamp) -> Result<Turn> {
+    let Turn { unit, intent, stage, headless, guidance, workflow, chain, head, repo, closes_when_done, .. } = turn;
+    let mut insert = db.prepare_cached(
+        "INSERT INTO turns (unit, seq, intent, stage, headless, guidance, workflow, chain, head, repo, closes_when_done,
+         state, outcome, sent_at, moved_at) VALUES (?1, (SELECT coalesce(max(seq), 0) + 1 FROM turns WHERE unit = ?1),
+         ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, 'sent', '', ?11, ?11) RETURNING *",
+    )?;
+    let (chain, at) = (Json(chain), Millis(now));
+    let values = params![unit, intent, stage, headless, guidance, workflow, chain, head, repo, closes_when_done, at];
+    let turn = insert.query_row(values, read)?;
+    record(db, &turn)?;
+    Ok(turn)
+}
+
+/// Moves an open turn and returns it; `None` if it had already ended, as when it was dismissed while it ran.
+pub fn move_to(db: &Connection, id: i64, state: TurnState, outcome: &str, now: Timestamp) -> Result<Option<Turn>> {
+    let sql = format!("UPDATE turns SET state = ?, outcome = ?, moved_at = ? WHERE id = ? AND {OPEN} RETURNING *");
+    let moved = query(db, &sql, params![Word(state), outcome, Millis(now), id])?.pop();
+    moved.iter().try_for_each(|turn| record(db, turn))?;
+    Ok(moved)
+}
+
+pub fn get(db: &Connection, id: i64) -> Result<Option<Turn>> {
+    Ok(select(db, "id = ?", [id])?.pop())
+}
+
+/// A unit's turns, oldest first.
+pub fn of_unit(db: &Connection, unit: &str) -> Result<Vec<Turn>> {
+    select(db, "unit = ? ORDER BY seq", [unit])
+}
+
+pub fn open(db: &Connection) -> Result<Vec<Turn>> {
+    select(db, &format!("{OPEN} ORDER BY id"), [])
+}
+
+pub fn all(db: &Connection) -> Result<Vec<Turn>> {
+    select(db, "true ORDER BY id", [])
+}
+
+/// Every unit's turns, oldest first.
+pub fn by_unit(db: &Connection) -> Result<HashMap<String, Vec<Turn>>> {
+    let mut units = HashMap::<_, Vec<_>>::new();
+    for turn in all(db)? {
+        units.entry(turn.unit.clone()).or_default().push(turn);
+    }
+    Ok(units)
+}
+
+/// Spelled as in the index `open_turns`, so that SQLite uses it.
+const OPEN: &str = "state IN ('sent', 'started', 'asked')";
+
+fn record(db: &Connection, turn: &Turn) -> Result<()> {
+    if let Some(kind) = turn.state.event() {
+        let event = NewEvent { kind, unit: &turn.unit, key: &turn.key(), data: &turn.outcome, chain: &turn.chain };
+        events::record(db, event, turn.moved_at)?;
+    }
+    Ok(())
+}
+
+fn select(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Turn>> {
+    query(db, &format!("SELECT * FROM turns WHERE {condition}"), params)
+}
+
+fn query(db: &Connection, sql: &str, params: impl Params) -> Result<Vec<Turn>> {
+    Ok(db.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+}
+
+fn read(row: &Row) -> rusqlite::Result<Turn> {
+    Ok(Turn {
+        id: row.get(0)?,
+        unit: row.get(1)?,
+        seq: row.get(2)?,
+        intent: row.get(3)?,
+        stage: row.get(4)?,
+        headless: row.get(5)?,
+        guidance: row.get(6)?,
+        workflow: row.get(7)?,
+        chain: row.get::<_, Json<_>>(8)?.0,
+        head: row.get(9)?,
+        repo: row.get(10)?,
+        closes_when_done: row.get(11)?,
+        state: row.get::<_, Word<_>>(12)?.0,
+        outcome: row.get(13)?,
+        workspace: row.get(14)?,
+        run: row.get(15)?,
+        gate: row.get(16)?,
+        sent_at: row.get::<_, Millis>(17)?.0,
+        moved_at: row.get::<_, Millis>(18)?.0,
+    })
+}
