@@ -11,6 +11,7 @@ pub mod duration;
 pub mod fence;
 pub mod gate;
 pub mod pipeline;
+pub mod predicate;
 pub mod task;
 pub mod turn;
 pub mod working_time;
