@@ -47,6 +47,10 @@ pub fn waiting(store: &Store) -> Result<Vec<GateView>> {
 pub fn resolve(store: &mut Store, decision: Decision, now: Timestamp) -> Result<Gate> {
     let id = decision.gate;
     let refuse = |problem: Diagnostic| anyhow::Error::from(Problems::from(problem));
+    if crate::process::started_by_sluice() {
+        let problem = Diagnostic::new("a process that sluice started cannot decide a gate");
+        return Err(refuse(problem.help("a person decides it, from their own terminal")));
+    }
     store.write(|db| {
         let list = "`sluice gates` lists what waits";
         let gate =

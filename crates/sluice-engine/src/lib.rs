@@ -1,9 +1,14 @@
 //! The part of sluice that touches the world. It reads files, runs agents and writes the store, and leaves every
 //! decision to `sluice-core`. The command line, the cockpit and the MCP server are faces over these functions.
 
+pub mod agent;
+pub mod attempt;
 pub mod bell;
 pub mod bundled;
 pub mod gate;
 pub mod home;
+pub mod http;
+pub mod process;
+pub mod secrets;
 pub mod store;
 pub mod task;

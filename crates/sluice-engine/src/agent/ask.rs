@@ -1,0 +1,104 @@
+//! One question to a model that has no tools, with the answer checked against a JSON Schema.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+use sluice_core::agent::permission::Permissions;
+use sluice_core::agent::watchdog::Watchdog;
+use sluice_core::agent::{AgentConfig, Ending, excerpt};
+use sluice_core::budget::Usage;
+use sluice_core::digest::Digest;
+use tokio_util::sync::CancellationToken;
+
+use super::{Agents, Call};
+use crate::attempt::{Job, Monitor, Signal, Work};
+
+const TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum AskError {
+    #[error("{message}")]
+    Quota { message: String, until: Option<Timestamp> },
+    /// A bad credential or a missing program.
+    #[error("{0}")]
+    Unusable(String),
+    #[error("the call reached its limit of ${0}")]
+    OverBudget(f64),
+    #[error("the answer does not fit the schema: {0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Agents {
+    /// The usage is returned whatever the result, since a wrong answer is paid for too.
+    pub async fn ask(
+        &self,
+        config: &AgentConfig,
+        model: Option<&str>,
+        prompt: &str,
+        schema: &Value,
+        max_cost: Option<f64>,
+    ) -> (Result<Value, AskError>, Usage) {
+        let (spent, over_budget) = (Mutex::new(Usage::default()), CancellationToken::new());
+        let signals = |signal| {
+            if let Signal::Spent(total) = signal {
+                *spent.lock().unwrap_or_else(PoisonError::into_inner) = total;
+                if max_cost.is_some_and(|limit| total.cost > limit) {
+                    over_budget.cancel();
+                }
+            }
+        };
+        let answer = async {
+            let validator =
+                jsonschema::validator_for(schema).map_err(|e| AskError::Failed(format!("bad schema: {e}")))?;
+            let job = self.question(config, model).map_err(|error| AskError::Failed(format!("{error:#}")))?;
+            let prompt =
+                format!("{prompt}\n\nAnswer with one JSON value and nothing else. Its JSON Schema:\n{schema}\n");
+            let dispatch = Digest::of(uuid::Uuid::new_v4());
+            let mut call =
+                Call { model, schema: Some(schema), ..Call::new(&job, &prompt, Permissions::None, dispatch) };
+            let monitor = Monitor::new(Watchdog::new(TIMEOUT, None), None, None, &signals, &over_budget);
+            let runtime = self.runtime(config);
+            let work = async { runtime.run(&mut call, &monitor).await.err().unwrap_or(Ending::Finished) };
+            match monitor.supervise(work, || ()).await {
+                Ending::Finished => {}
+                Ending::Stopped => return Err(AskError::OverBudget(max_cost.unwrap_or_default())),
+                Ending::Failed(reason) => return Err(AskError::Failed(reason)),
+                Ending::Unusable(reason) => return Err(AskError::Unusable(reason)),
+                Ending::Quota { message, until } => return Err(AskError::Quota { message, until }),
+            }
+            let not_json = || AskError::Invalid(format!("it is not JSON: {}", excerpt(&call.answer)));
+            let value = json_in(&call.answer).ok_or_else(not_json)?;
+            validator.validate(&value).map_err(|error| AskError::Invalid(excerpt(&error.to_string())))?;
+            Ok(value)
+        };
+        let answer = answer.await;
+        (answer, *spent.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// A question is asked in an empty folder, so that no project's instructions or files reach the model.
+    fn question(&self, config: &AgentConfig, model: Option<&str>) -> anyhow::Result<Job> {
+        let directory = self.0.state.join("ask");
+        crate::home::create_private(&directory)?;
+        Ok(Job {
+            title: format!("A question from sluice to {}", config.name),
+            directory,
+            env: vec![("SLUICE_MODEL".to_owned(), model.unwrap_or_default().to_owned())],
+            marker: Arc::from("ask"),
+            work: Work::VerifyOnly,
+            verify: None,
+            artifacts: Vec::new(),
+            transcript: Default::default(),
+            stale_after: TIMEOUT,
+            timeout: TIMEOUT,
+        })
+    }
+}
+
+/// Models put JSON in a code fence or after a sentence, however they are asked.
+pub fn json_in(answer: &str) -> Option<Value> {
+    let between = |open, close| serde_json::from_str(answer.get(answer.find(open)?..=answer.rfind(close)?)?).ok();
+    serde_json::from_str(answer).ok().or_else(|| between('{', '}')).or_else(|| between('[', ']'))
+}

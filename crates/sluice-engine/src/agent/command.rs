@@ -1,0 +1,61 @@
+//! Any program as an agent: the prompt on standard input, usage lines on standard output, a log on standard error.
+
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use jiff::ZonedDateTime;
+use serde::Deserialize;
+use sluice_core::agent::{Ending, refusal};
+use sluice_core::budget::Usage;
+
+use super::{Call, Launcher, Runtime};
+use crate::attempt::Monitor;
+use crate::process::Streams;
+
+/// Files are stamped by a clock that may lag this much.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+
+pub struct AnyProgram(pub Launcher);
+
+#[derive(Deserialize)]
+struct UsageLine {
+    usage: Usage,
+}
+
+fn usage_in(line: &str) -> Option<Usage> {
+    let usage = || serde_json::from_str::<UsageLine>(line).ok();
+    let usage = (line.trim_start().starts_with('{') && line.contains("\"usage\"")).then(usage)??.usage;
+    Some(Usage { cost: usage.cost.clamp(0.0, 1e9), ..usage })
+}
+
+#[async_trait]
+impl Runtime for AnyProgram {
+    async fn run(&self, call: &mut Call<'_>, monitor: &Monitor<'_>) -> Result<(), Ending> {
+        let began = Instant::now();
+        let mut program = self.0.start(call, [] as [&str; 0], Streams::Text)?;
+        program.send(call.prompt);
+        program.end_input();
+        let mut total = call.spent;
+        let read = |lines: &str| {
+            monitor.output(lines);
+            for line in lines.lines() {
+                match usage_in(line) {
+                    Some(usage) => {
+                        total += usage;
+                        monitor.spent(total);
+                    }
+                    None => call.extend_answer(line),
+                }
+            }
+        };
+        let ending = monitor.follow(&mut program, Duration::ZERO, read).await;
+        // Whatever its exit status, an agent that did no work and whose last words are a refusal was refused.
+        let tail = monitor.tail();
+        let did_work = || call.job.artifact_age().is_some_and(|age| age <= began.elapsed() + CLOCK_TICK);
+        if ending != Ending::Stopped && !tail.is_empty() && !call.has_json_answer() && !did_work() {
+            let start = tail.trim_end().rmatch_indices('\n').nth(2).map_or(0, |(at, _)| at);
+            refusal::recognise(&tail[start..], &ZonedDateTime::now()).map_or(Ok(()), Err)?;
+        }
+        if ending == Ending::Finished { Ok(()) } else { Err(ending) }
+    }
+}
