@@ -13,6 +13,7 @@ pub mod gate;
 pub mod pipeline;
 pub mod predicate;
 pub mod task;
+pub mod template;
 pub mod turn;
 pub mod working_time;
 pub mod workspace;

@@ -139,7 +139,7 @@ impl<'e> Evaluation<'e> {
             }),
             Node::Expect { wanted, value, written } => coerce(self.value(value, locals)?, *wanted, written),
             Node::List(nodes) => {
-                let item = |node| self.with(node, locals, |item| self.spend(bulk(item)).map(|()| item.clone()));
+                let item = |node| self.with(node, locals, |item| self.spend(item.bulk()).map(|()| item.clone()));
                 nodes.iter().map(item).collect::<Result<Value, _>>().map(Cow::Owned)
             }
             Node::Test(test) => Ok(Cow::Owned(Value::Bool(self.test(test, locals)?))),
@@ -156,7 +156,7 @@ impl<'e> Evaluation<'e> {
                 Value::part(self.value(&operands.0, locals)?, |list| index(list, &position))
             }
             Node::Binary(operation, operands) => self.both(&operands.0, &operands.1, locals, |left, right| {
-                self.spend(bulk(left) + bulk(right))?;
+                self.spend(left.bulk() + right.bulk())?;
                 binary(*operation, left, right).map(Cow::Owned)
             }),
         }
@@ -234,17 +234,6 @@ fn weight(value: &Value) -> usize {
     match value {
         Value::String(text) => text.len() / 64,
         Value::List(items) => items.len(),
-        _ => 0,
-    }
-}
-
-/// The steps that it takes to copy a value: one a byte, which bounds an evaluation's memory too.
-fn bulk(value: &Value) -> usize {
-    let nested = |value| size_of::<Value>() + bulk(value);
-    match value {
-        Value::String(text) => text.len(),
-        Value::List(items) => items.iter().map(nested).sum(),
-        Value::Map(fields) => fields.iter().map(|(key, value)| key.len() + nested(value)).sum(),
         _ => 0,
     }
 }

@@ -18,6 +18,7 @@ use serde::Serialize;
 
 use self::check::Checker;
 use self::evaluate::Evaluation;
+pub(crate) use self::operations::{index, order};
 use self::tree::{Node, Test};
 pub use self::value::{Type, Value, ZERO_TIME};
 use crate::diagnostic::{Diagnostic, Problems, Span};

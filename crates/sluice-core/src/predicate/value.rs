@@ -98,6 +98,17 @@ impl Value {
         }
     }
 
+    /// The bytes that a copy of it takes, which is what bounds the memory of an evaluation or a render.
+    pub(crate) fn bulk(&self) -> usize {
+        let nested = |value: &Self| size_of::<Self>() + value.bulk();
+        match self {
+            Self::String(text) => text.len(),
+            Self::List(items) => items.iter().map(nested).sum(),
+            Self::Map(fields) => fields.iter().map(|(key, value)| key.len() + nested(value)).sum(),
+            _ => 0,
+        }
+    }
+
     /// Its type, for a message.
     pub fn kind(&self) -> &'static str {
         match self {
