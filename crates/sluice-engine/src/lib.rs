@@ -5,6 +5,7 @@ pub mod agent;
 pub mod attempt;
 pub mod bell;
 pub mod bundled;
+pub mod catalog;
 pub mod gate;
 pub mod home;
 pub mod http;

@@ -46,12 +46,16 @@ const FILE_COMMANDS: &[&str] = &[
 
 /// Reads one entry of a `commands` list. One that would allow any program is refused, since pipelines have such lists.
 pub fn read_command(field: &Field) -> Option<String> {
-    let pattern = field.str()?.trim();
+    check_command(field.str()?).map_or_else(|problem| field.reject(problem), Some)
+}
+
+pub fn check_command(pattern: &str) -> Result<String, Diagnostic> {
+    let pattern = pattern.trim();
     if pattern.split_whitespace().next().is_none_or(|program| program.contains(['*', '?'])) {
         let help = "write one such as \"cargo test *\"; only `bypass_permissions` in your own config.toml allows all";
-        return field.reject(Diagnostic::new("a command must start with the name of a program").help(help));
+        return Err(Diagnostic::new("a command must start with the name of a program").help(help));
     }
-    Some(pattern.to_owned())
+    Ok(pattern.to_owned())
 }
 
 #[derive(Debug, Clone, PartialEq)]

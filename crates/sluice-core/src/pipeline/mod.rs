@@ -1,3 +1,17 @@
 //! Pipelines: graphs of agent work that are judged by the files they leave.
 
+// The file, and what it loads into.
+mod condition;
+pub mod definition;
+mod for_each;
 pub mod front_matter;
+mod keys;
+pub mod load;
+mod mould;
+mod params;
+mod paths;
+mod pattern;
+mod values;
+
+pub use keys::schema;
+pub use load::{Options, load};
