@@ -7,6 +7,7 @@ pub mod bell;
 pub mod bundled;
 pub mod catalog;
 pub mod gate;
+pub mod git;
 pub mod home;
 pub mod http;
 pub mod process;

@@ -1,0 +1,139 @@
+//! Drives the user's own `git`, so that filters, merge drivers and credentials behave as theirs do.
+
+mod command;
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+pub use self::command::{Command, Output, entries};
+
+/// git, as run in one directory.
+#[derive(Debug, Clone)]
+pub struct Git {
+    directory: PathBuf,
+}
+
+/// Where a directory is in its repository.
+#[derive(Debug, Clone)]
+pub struct Location {
+    /// The top of its working tree.
+    pub top: PathBuf,
+    /// The `.git` folder that all of the repository's worktrees share.
+    pub common: PathBuf,
+    /// This worktree's own git folder, which has its index and HEAD.
+    pub private: PathBuf,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Worktree {
+    pub path: PathBuf,
+    pub head: Option<String>,
+    /// Without `refs/heads/`. `None` on a detached HEAD.
+    pub branch: Option<String>,
+}
+
+/// Held while a repository's worktrees are added, listed or removed, or its remote branches fetched: git itself fails
+/// when two of those meet. It is shared by every sluice process and is not re-entrant.
+pub struct Lock(File);
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing alone would leave it held by a child that is between fork and exec.
+        let _ = self.0.unlock();
+    }
+}
+
+impl Location {
+    pub async fn lock(&self) -> Result<Lock> {
+        let path = self.common.join("sluice.lock");
+        let take = move || {
+            let locked = File::create(&path).and_then(|file| file.lock().map(|()| Lock(file)));
+            locked.with_context(|| format!("cannot lock {}", path.display()))
+        };
+        tokio::task::spawn_blocking(take).await?
+    }
+}
+
+impl Git {
+    pub fn at(directory: impl Into<PathBuf>) -> Self {
+        Self { directory: directory.into() }
+    }
+
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// `git.command("status").args(["--porcelain", "-z"]).bytes().await`
+    pub fn command(&self, verb: &str) -> Command {
+        Command::new(&self.directory, verb)
+    }
+
+    /// Fails outside a working tree.
+    pub async fn locate(&self) -> Result<Location> {
+        let asked = ["--path-format=absolute", "--show-toplevel", "--git-common-dir", "--git-dir"];
+        let listing = self.command("rev-parse").args(asked).bytes().await?;
+        let mut paths = listing.split(|byte| *byte == b'\n').map(|line| PathBuf::from(OsStr::from_bytes(line)));
+        let mut next = || paths.next().filter(|path| path.is_absolute()).context("sluice needs git 2.38 or later");
+        Ok(Location { top: next()?, common: next()?, private: next()? })
+    }
+
+    /// Takes the repository's [`Lock`].
+    pub async fn lock(&self) -> Result<Lock> {
+        self.locate().await?.lock().await
+    }
+
+    /// The object that a revision names, if there is one.
+    pub async fn resolve(&self, revision: &str) -> Result<Option<String>> {
+        self.command("rev-parse").args(["--verify", "--quiet", "--end-of-options", revision]).answer().await
+    }
+
+    pub async fn is_ancestor(&self, ancestor: &str, of: &str) -> Result<bool> {
+        let asked = self.command("merge-base").args(["--is-ancestor", "--end-of-options", ancestor, of]);
+        Ok(asked.answer().await?.is_some())
+    }
+
+    /// Every worktree of the repository, the main one first.
+    pub async fn worktrees(&self, _held: &Lock) -> Result<Vec<Worktree>> {
+        let listing = self.command("worktree").args(["list", "--porcelain", "-z"]).bytes().await?;
+        let mut worktrees: Vec<Worktree> = Vec::new();
+        for entry in entries(&listing).map(OsStr::as_bytes) {
+            let text =
+                |prefix: &[u8]| entry.strip_prefix(prefix).map(|rest| String::from_utf8_lossy(rest).into_owned());
+            if let Some(path) = entry.strip_prefix(b"worktree ") {
+                worktrees.push(Worktree { path: OsStr::from_bytes(path).into(), head: None, branch: None });
+            } else if let Some(worktree) = worktrees.last_mut() {
+                worktree.head = worktree.head.take().or(text(b"HEAD "));
+                worktree.branch = worktree.branch.take().or(text(b"branch refs/heads/"));
+            }
+        }
+        Ok(worktrees)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_git_that_hangs_is_ended_at_its_deadline() {
+        let folder = tempfile::tempdir().unwrap();
+        let hang = Git::at(folder.path()).command("-c").args(["alias.hang=!sleep 600", "hang"]);
+        let error = hang.deadline(Duration::from_millis(50)).run().await.unwrap_err();
+        assert!(error.to_string().contains("did not finish"), "{error}");
+    }
+
+    #[tokio::test]
+    async fn asking_for_a_password_fails_instead_of_prompting() {
+        let folder = tempfile::tempdir().unwrap();
+        let ask = Git::at(folder.path()).command("credential").arg("fill").input("url=https://example.invalid\n\n");
+        let ask = ask.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+        let error = ask.run().await.unwrap_err();
+        assert!(error.to_string().contains("terminal prompts disabled"), "{error}");
+    }
+}
