@@ -7,6 +7,7 @@ use crate::agent::AgentConfig;
 use crate::budget::Limits;
 use crate::diagnostic::{Problems, Report, Source};
 use crate::document::Document;
+use crate::workflow::settings::{self, Settings};
 
 #[derive(Debug, Clone, Default)]
 pub struct Config {
@@ -15,6 +16,7 @@ pub struct Config {
     pub agents: BTreeMap<String, Arc<AgentConfig>>,
     /// The limits of a run that sets none.
     pub budget: Limits,
+    pub workflows: Settings,
 }
 
 impl Config {
@@ -27,8 +29,10 @@ impl Config {
             let agent = field.table().and_then(|table| AgentConfig::read(field.key(), &table));
             config.agents.extend(agent.map(|agent| (agent.name.clone(), Arc::new(agent))));
         }
+        config.workflows = Settings::read(&root);
         if let Some(budget) = root.get("budget").and_then(|field| field.table()) {
             config.budget = Limits::read(&budget);
+            budget.assign("per_day_usd", &mut config.workflows.budget_per_day_usd, settings::dollars);
             budget.deny_unknown();
         }
         root.deny_unknown();

@@ -75,6 +75,21 @@ impl<'a> Table<'a> {
         field
     }
 
+    /// Overwrites a default with the key's value, if the table has the key.
+    pub fn assign<T>(&self, key: &'static str, target: &mut T, read: impl FnOnce(&Field<'a>) -> Option<T>) {
+        if let Some(value) = self.get(key).as_ref().and_then(read) {
+            *target = value;
+        }
+    }
+
+    /// Reads the table under a key, if there is one, and refuses the keys of it that `read` did not ask for.
+    pub fn section<T>(&self, key: &'static str, read: impl FnOnce(&Table<'a>) -> T) -> Option<T> {
+        let table = self.get(key)?.table()?;
+        let value = read(&table);
+        table.deny_unknown();
+        Some(value)
+    }
+
     /// Every entry in the order of the file, for a table whose keys the user names.
     pub fn fields(&self) -> impl Iterator<Item = Field<'a>> + use<'a> {
         let place = self.place;

@@ -1,6 +1,17 @@
 //! Every decision that sluice makes. Nothing here reads a file, starts a process or looks at a clock: the engine
 //! passes in what it saw and the time, and carries out what comes back.
 
+/// Declares an enum whose variants are the snake_case words that users write and the store keeps.
+macro_rules! words {
+    ($($item:item)*) => {$(
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[derive(strum::Display, strum::EnumIter, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        $item
+    )*};
+}
+
 pub mod agent;
 pub mod budget;
 pub mod config;
@@ -17,3 +28,4 @@ pub mod template;
 pub mod turn;
 pub mod working_time;
 pub mod workspace;
+pub mod workflow;

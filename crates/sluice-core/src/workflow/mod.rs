@@ -1,0 +1,22 @@
+//! Workflows: when work should start, and what may happen without a person.
+
+// What a profile says.
+pub mod events;
+pub mod facts;
+pub mod gates;
+pub mod intent;
+pub mod manifest;
+pub mod moment;
+pub mod profile;
+pub mod rules;
+pub mod settings;
+pub mod shapes;
+pub mod step;
+pub mod tasks;
+
+// What a sweep makes of it.
+
+pub use self::intent::Intent;
+pub use self::manifest::Workflow;
+pub use self::profile::Profile;
+pub use self::step::Step;
