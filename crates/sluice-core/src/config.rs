@@ -20,6 +20,11 @@ pub struct Config {
 }
 
 impl Config {
+    /// The variables that the user named as holding a posting token.
+    pub fn token_envs(&self) -> impl Iterator<Item = &str> {
+        [&self.workflows.github.token_env, &self.workflows.slack.token_env].into_iter().filter_map(Option::as_deref)
+    }
+
     pub fn load(source: &Arc<Source>) -> Result<Self, Problems> {
         let report = Report::default();
         let document = Document::parse(source, &report);

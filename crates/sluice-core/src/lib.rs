@@ -26,6 +26,6 @@ pub mod predicate;
 pub mod task;
 pub mod template;
 pub mod turn;
+pub mod workflow;
 pub mod working_time;
 pub mod workspace;
-pub mod workflow;

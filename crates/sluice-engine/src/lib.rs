@@ -11,6 +11,7 @@ pub mod git;
 pub mod home;
 pub mod http;
 pub mod process;
+pub mod profile;
 pub mod secrets;
 pub mod store;
 pub mod task;

@@ -1,6 +1,7 @@
 //! The kinds of event that `trigger.on` may name. The engine's own log, `workflow_*`, is not among them.
 
 use super::facts::Provider;
+use super::tasks::Tasks;
 
 /// What the kind of a verb's event starts with: `verb_done`.
 pub const VERB_PREFIX: &str = "verb_";
@@ -39,4 +40,10 @@ pub const FAMILIES: &[Family] = &[
 /// The only provider whose workflows may react to this kind, if there is such a limit.
 pub fn reserved_for(kind: &str) -> Option<Provider> {
     (kind == TASK_WOKE || kind.starts_with(VERB_PREFIX)).then_some(Provider::Task)
+}
+
+/// Every kind that a profile with these verbs has.
+pub fn kinds(tasks: &Tasks) -> Vec<String> {
+    let fixed = FAMILIES.iter().flat_map(|family| family.kinds).map(|kind| (*kind).to_owned());
+    fixed.chain(tasks.verbs.iter().map(|verb| format!("{VERB_PREFIX}{}", verb.name))).collect()
 }

@@ -46,6 +46,16 @@ pub struct Workflow {
     pub outbox_about: Option<String>,
 }
 
+impl Workflow {
+    /// Every predicate of its manifest and its overlay.
+    pub fn predicates(&self) -> impl Iterator<Item = &Predicate> {
+        let rules = self.approval.rules.iter().map(|rule| &rule.when);
+        let gates = self.gate_withdrawal.iter().map(|withdrawal| &withdrawal.when);
+        let drafts = self.draft_withdrawals.iter().map(|withdrawal| &withdrawal.when);
+        [&self.when].into_iter().chain(&self.only_when).chain(rules).chain(gates).chain(drafts)
+    }
+}
+
 /// A value that a finished or dismissed run leaves on its unit.
 #[derive(Debug, Clone)]
 pub struct Mark {

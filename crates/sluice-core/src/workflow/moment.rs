@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use jiff::civil::{Date, Time};
-use jiff::{SignedDuration, Timestamp, Zoned};
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
 use crate::duration;
@@ -43,7 +43,7 @@ impl FromStr for Moment {
 
 impl Moment {
     /// The instant that it means now, where a bare day means `time_of_day` in the zone of `now`.
-    pub fn resolve(self, now: &Zoned, time_of_day: Time) -> Result<Timestamp, jiff::Error> {
+    pub fn resolve(self, now: &ZonedDateTime, time_of_day: Time) -> Result<Timestamp, jiff::Error> {
         let local = |day: Date, time| now.time_zone().to_timestamp(day.to_datetime(time));
         match self {
             Self::Instant(instant) => Ok(instant),
@@ -61,7 +61,7 @@ mod tests {
 
     #[test]
     fn a_moment_is_read_in_local_time_and_never_in_part() {
-        let now: Zoned = "2031-05-17T12:00+02:00[+02:00]".parse().unwrap();
+        let now: ZonedDateTime = "2031-05-17T12:00+02:00[+02:00]".parse().unwrap();
         for (text, instant) in [
             ("2031-06-01", "2031-06-01T16:00:00Z"),
             ("2031-06-01T09:00:00Z", "2031-06-01T09:00:00Z"),

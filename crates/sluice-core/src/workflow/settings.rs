@@ -234,7 +234,9 @@ impl Overlay {
             only_when: table.get("only_when").and_then(|field| field.text()),
             approval: WrittenApproval::default(),
         };
-        table.section("gates", |gates| gates.section("approval", |block| overlay.approval = WrittenApproval::read(block)));
+        table.section("gates", |gates| {
+            gates.section("approval", |block| overlay.approval = WrittenApproval::read(block))
+        });
         table.deny_unknown();
         Some(overlay)
     }

@@ -113,8 +113,16 @@ impl Vocabulary {
         if self.0.len() >= BUILT_IN + MOST_DECLARED {
             return Err(Diagnostic::new(format!("a profile may declare at most {MOST_DECLARED} facts of its own")));
         }
+        if self.find(&declaration.name).is_some() {
+            return Err(Diagnostic::new(format!("the fact `{}` is declared twice", declaration.name)));
+        }
         self.0.push(declaration);
         Ok(Fact::at(self.0.len() - 1))
+    }
+
+    /// Gives a built-in fact the values that this profile allows it.
+    pub fn confine(&mut self, fact: Fact, one_of: Vec<String>) {
+        self.0[fact.slot()].one_of = one_of;
     }
 
     pub fn find(&self, name: &str) -> Option<Fact> {

@@ -8,6 +8,7 @@ use super::facts::Fact;
 use super::intent::Runner;
 use super::tasks::{PropValue, VerbArguments};
 use crate::digest::Digest;
+use crate::task::item::Resolution;
 use crate::template::Template;
 
 #[derive(Debug, Clone)]
@@ -167,8 +168,6 @@ words! {
     }
 
     pub enum Ended { Hold, Repeat }
-
-    pub enum Resolution { Done, Answered, Fixed, Delegated, Declined, Dismissed, Superseded, Moot }
 }
 
 impl Delivery {
