@@ -107,7 +107,7 @@ pub struct Output {
     pub path: String,
     /// It is judged by its front matter.
     pub artifact: bool,
-    /// The pipeline did not declare it: an agent node with no artifact is given a report to write.
+    /// It is kept in the run's folder. An agent node with no artifact has one, as does a node with `report`.
     pub report: bool,
 }
 
@@ -150,6 +150,8 @@ pub struct Rules {
     pub when: Option<Condition>,
     pub accept: Option<Condition>,
     pub verify: Option<String>,
+    /// It is due on every start, as it reads what no glob can name. Only a command has this.
+    pub always: bool,
     pub threshold: f64,
     pub near: f64,
     pub max_resume: u32,
@@ -167,6 +169,7 @@ impl Default for Rules {
             when: None,
             accept: None,
             verify: None,
+            always: false,
             threshold: 95.0,
             near: 80.0,
             max_resume: 3,

@@ -101,11 +101,13 @@ keys!(NodeKey, required [Id], {
     PromptFile: text(),
     /// A shell command. It is not a template: parameters are environment variables.
     Run: text(),
-    /// The name of a configured agent.
+    /// With `true`, a command runs on every start. If it writes the same outputs, nothing after it runs again.
+    Always: boolean(),
+    /// The name of a configured agent. A template.
     Agent: text(),
-    /// A persona of the agent's runtime.
+    /// A persona of the agent's runtime. A template.
     Subagent: text(),
-    /// `low` (the default), `high` or the name of an allowed model.
+    /// `low` (the default), `high` or the name of an allowed model. A template.
     Model: text(),
     /// Shell commands that the agent may run, such as `cargo test *`. Templates.
     Commands: list_of(text()),
@@ -113,6 +115,8 @@ keys!(NodeKey, required [Id], {
     Outputs: list_of(text()),
     /// Outputs that end in `.md` but have no front matter to judge. Templates.
     Plain: list_of(text()),
+    /// With `true`, the node also leaves a report in the run's folder. A command writes it to `$SLUICE_OUTPUT`.
+    Report: boolean(),
     /// Globs of other files that the node reads. Templates.
     Inputs: list_of(text()),
     /// Globs of files that the node changes in place. Templates.
@@ -135,7 +139,7 @@ keys!(NodeKey, required [Id], {
     StaleAfter: text(),
     /// End an attempt after this long. The default is `2h`.
     Timeout: text(),
-    /// The workers that may take this node, where a run is spread over machines.
+    /// The workers that may take this node, where a run is spread over machines. A template.
     Queue: text(),
 });
 

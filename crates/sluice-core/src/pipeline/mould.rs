@@ -17,7 +17,8 @@ pub(super) struct Mould {
     pub inputs: Vec<Template>,
     pub edits: Vec<Template>,
     pub approval: Option<Template>,
-    /// The folder for the report of an agent node that has no artifact.
+    pub wants_report: bool,
+    /// The folder for reports.
     pub reports: Arc<str>,
 }
 
@@ -77,8 +78,8 @@ impl Mould {
                 ),
             }
         }
-        if by_agent && !outputs.iter().any(|output| output.artifact) {
-            outputs.push(Output { path: format!("{}/{id}.md", self.reports), artifact: true, report: true });
+        if self.wants_report || (by_agent && !outputs.iter().any(|output| output.artifact)) {
+            outputs.push(Output { path: format!("{}/{id}.md", self.reports), artifact: by_agent, report: true });
         }
         outputs
     }

@@ -31,6 +31,10 @@ impl<'a> NodeTable<'a> {
         self.own.get(key).or_else(|| self.loader.defaults.get(key))
     }
 
+    pub fn flag(&self, key: NodeKey) -> bool {
+        self.get(key).and_then(|field| field.bool()).unwrap_or_default()
+    }
+
     pub fn elements(&self, key: NodeKey) -> impl Iterator<Item = Field<'a>> + use<'a> {
         self.get(key).and_then(|field| field.elements()).into_iter().flatten()
     }
@@ -83,6 +87,7 @@ impl<'a> NodeTable<'a> {
             inputs: self.templates(NodeKey::Inputs, names),
             edits: self.templates(NodeKey::Edits, names),
             approval: self.template(NodeKey::Approval, names),
+            wants_report: self.flag(NodeKey::Report),
             reports: self.loader.reports.clone(),
         }
     }
@@ -101,6 +106,7 @@ impl<'a> NodeTable<'a> {
             when: self.condition(self.get(NodeKey::When), names),
             accept: self.condition(self.get(NodeKey::Accept), names),
             verify: self.get(NodeKey::Verify).and_then(|field| self.shell(&field, names)).map(str::to_owned),
+            always: self.flag(NodeKey::Always) && is_command,
             threshold: percentage(NodeKey::Threshold).unwrap_or(usual.threshold),
             near: percentage(NodeKey::Near).unwrap_or(usual.near),
             max_resume: max_resume.unwrap_or(if is_command { 0 } else { usual.max_resume }),

@@ -55,13 +55,17 @@ impl Task {
             }
             return table.shell(&field, names).map_or(Self::Broken, |command| Self::Command(command.into()));
         }
+        if let Some(field) = table.own.get(NodeKey::Always).filter(|_| table.flag(NodeKey::Always)) {
+            let problem = Diagnostic::new("`always` is for a `run` node: an agent would be paid on every start");
+            table.report.add(problem.at(field.key_span()).help("depend on a `run` node that has it"));
+        }
         Self::Agent(Box::new(Assignment {
             prompt: prompt(table, kind, &field, names),
             agent: table.template(NodeKey::Agent, chosen),
             persona: table.template(NodeKey::Subagent, chosen),
             model: table.template(NodeKey::Model, chosen),
             commands: table.templates(NodeKey::Commands, chosen),
-            escalate: table.get(NodeKey::Escalate).and_then(|field| field.bool()).unwrap_or_default(),
+            escalate: table.flag(NodeKey::Escalate),
         }))
     }
 
