@@ -3,6 +3,7 @@
 // The file, and what it loads into.
 mod condition;
 pub mod definition;
+pub mod diagram;
 mod for_each;
 pub mod front_matter;
 mod keys;
