@@ -95,7 +95,8 @@ impl Diagnostic {
             group = group.element(excerpt.annotation(AnnotationKind::Primary.span(range)));
         }
         if let Some(help) = &self.help {
-            group = group.element(Level::HELP.message(help));
+            // The renderer defuses control characters everywhere but here.
+            group = group.element(Level::HELP.message(help.replace(|c: char| c.is_control() && c != '\n', " ")));
         }
         if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
     }

@@ -247,3 +247,18 @@ fn bundled_names() -> Vec<String> {
     let name = |path: &String| Some(path.strip_suffix(FILE)?.strip_suffix('/')?.to_owned());
     bundled::below("pipelines").iter().filter_map(name).collect()
 }
+
+/// What to say of a pipeline that was checked with these parameters and has no problem.
+pub fn verdict(pipeline: &Pipeline, given: &[(String, String)]) -> String {
+    let count = pipeline.nodes.len();
+    let mut text = format!("{} has no problems: {count} node{}", pipeline.name, if count == 1 { "" } else { "s" });
+    if !pipeline.phases.is_empty() {
+        text += &format!(", in the phases {}", pipeline.phases.join(", "));
+    }
+    for param in
+        pipeline.params.iter().filter(|param| param.required && given.iter().all(|(name, _)| *name != param.name))
+    {
+        text += format!("\nA run needs -p {}=...  {}", param.name, param.help).trim_end();
+    }
+    text
+}

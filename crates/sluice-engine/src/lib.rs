@@ -10,6 +10,7 @@ pub mod gate;
 pub mod git;
 pub mod home;
 pub mod http;
+pub mod init;
 pub mod process;
 pub mod profile;
 pub mod secrets;

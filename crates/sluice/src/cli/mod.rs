@@ -1,6 +1,14 @@
 //! The command line: one module per command, each with its arguments and a `run`.
 
+mod check;
+mod completions;
+mod eject;
 mod gates;
+mod graph;
+mod init;
+mod pipelines;
+mod schema;
+mod selection;
 
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
@@ -28,6 +36,13 @@ struct Cli {
 enum Command {
     // Pipelines.
     Gates(gates::Args),
+    Check(check::Args),
+    Graph(graph::Args),
+    Pipelines(pipelines::Args),
+    Init(init::Args),
+    Eject(eject::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
     // Workflows.
 }
 
@@ -52,6 +67,13 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
     match cli.command {
         // Pipelines.
         Command::Gates(args) => gates::run(args, context),
+        Command::Check(args) => check::run(args, context),
+        Command::Graph(args) => graph::run(args, context),
+        Command::Pipelines(args) => pipelines::run(args, context),
+        Command::Init(args) => init::run(args, context),
+        Command::Eject(args) => eject::run(args, context),
+        Command::Schema(args) => schema::run(args),
+        Command::Completions(args) => completions::run(args),
         // Workflows.
     }
 }
