@@ -17,6 +17,12 @@ pub mod step;
 pub mod tasks;
 
 // What a sweep makes of it.
+pub mod approval;
+pub mod marks;
+pub mod pause;
+pub mod unit;
+pub mod view;
+pub mod withdraw;
 
 pub use self::intent::Intent;
 pub use self::manifest::Workflow;

@@ -6,6 +6,8 @@ pub mod gates;
 pub mod items;
 pub mod ledger;
 pub mod links;
+pub mod marks;
+pub mod pauses;
 pub mod sessions;
 pub mod tasks;
 pub mod turns;
@@ -31,10 +33,12 @@ const MIGRATIONS: &[&[&str]] = &[&[
     // Shared by both halves.
     include_str!("schema/shared.sql"),
     include_str!("schema/units.sql"),
+    include_str!("schema/sweep.sql"),
 ]];
 
 pub struct Store {
     connection: Connection,
+    home: Home,
     path: PathBuf,
     bell: Bell,
 }
@@ -44,7 +48,7 @@ impl Store {
         create_private(home.state())?;
         let path = home.state().join("sluice.db");
         let connection = connect(&path).with_context(|| format!("cannot open the store {}", path.display()))?;
-        Ok(Self { connection, path, bell: Bell::of(home) })
+        Ok(Self { connection, home: home.clone(), path, bell: Bell::of(home) })
     }
 
     pub fn read(&self) -> &Connection {
@@ -82,6 +86,16 @@ impl Store {
         let value = self.write(change);
         self.connection.pragma_update(None, "synchronous", "NORMAL")?;
         value
+    }
+
+    /// A transaction that is always undone, for a command that shows what would happen.
+    pub fn rehearse<T>(&mut self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        change(&transaction)
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.home
     }
 
     pub fn bell(&self) -> &Bell {
