@@ -7,6 +7,8 @@ mod check;
 mod evaluate;
 mod operations;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod value;
 

@@ -85,7 +85,7 @@ fn tokens(text: &Text) -> Result<Vec<Token>, Diagnostic> {
                 continue;
             }
         };
-        return Err(problem.at(text.locate(token.start..token.end)));
+        return Err(problem.at(text.locate(token.start..text.value.ceil_char_boundary(token.end))));
     }
 }
 

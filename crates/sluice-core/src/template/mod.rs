@@ -10,6 +10,8 @@ mod lex;
 mod parse;
 mod print;
 mod render;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use std::borrow::Cow;
