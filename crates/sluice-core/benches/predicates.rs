@@ -65,7 +65,8 @@ fn main() {
 
     println!("{:>9} {:>9} {:>6}", "sluice", "cel", "ratio");
     for source in PREDICATES {
-        let (ours, theirs) = (Predicate::compile(&text(source), &Facts).unwrap(), cel::Program::compile(source).unwrap());
+        let (ours, theirs) =
+            (Predicate::compile(&text(source), &Facts).unwrap(), cel::Program::compile(source).unwrap());
         let ours = time(|| black_box(&ours).holds(black_box(&row)) == Ok(true));
         let theirs = time(|| black_box(&theirs).execute(black_box(&context)) == Ok(true.into()));
         println!("{ours:>6.0} ns {theirs:>6.0} ns {:>6.1}  {source}", theirs / ours);

@@ -24,7 +24,8 @@ fn outcome(source: &str) -> String {
     data.push(("Facts".into(), Value::map([("pr.title", "Fix".into()), ("pr.at", at.clone())])));
     data.extend([("at".into(), at), ("idle".into(), jiff::SignedDuration::from_mins(90).into())]);
 
-    let template = Template::compile(&Text::whole(Source::new("t", source)), &Shape::record(scalars.into_iter().chain(others)));
+    let template =
+        Template::compile(&Text::whole(Source::new("t", source)), &Shape::record(scalars.into_iter().chain(others)));
     let pointed = |when: &str, problem: &Diagnostic| {
         let place = &source[problem.span.clone().unwrap().range];
         format!("{when} [{place}] {}", Diagnostic { span: None, ..problem.clone() })
@@ -39,7 +40,8 @@ fn outcome(source: &str) -> String {
 /// Each line is `template => its outcome`, where a last `…` stands for the rest.
 #[track_caller]
 fn check(table: &str) {
-    let fits = |expected: &str, found: &str| expected.strip_suffix('…').map_or(found == expected, |s| found.starts_with(s));
+    let fits =
+        |expected: &str, found: &str| expected.strip_suffix('…').map_or(found == expected, |s| found.starts_with(s));
     let rows = table.trim().lines().map(|line| line.trim().split_once(" => ").unwrap());
     let rows = rows.map(|(source, expected)| (source, expected, outcome(source)));
     let wrong: Vec<_> = rows.filter(|(_, expected, found)| !fits(expected, found)).collect();
@@ -141,7 +143,8 @@ fn a_render_cannot_grow_without_bound() {
 fn damaged_templates_render_or_get_a_message() {
     let mut rng = fastrand::Rng::with_seed(1);
     let sources: Vec<&str> = ACTIONS.lines().filter_map(|line| Some(line.split_once(" => ")?.0)).collect();
-    let noise: Vec<&str> = "{{ }} ( ) | . $ $x := = , - \" ` \\ % é 🐱 /* else end 9 .Format index {{end}} ".split(' ').collect();
+    let noise: Vec<&str> =
+        "{{ }} ( ) | . $ $x := = , - \" ` \\ % é 🐱 /* else end 9 .Format index {{end}} ".split(' ').collect();
     let mut refused = 0;
     for _ in 0..8000 {
         let mut source = rng.choice(&sources).unwrap().to_string();

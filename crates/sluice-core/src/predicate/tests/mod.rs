@@ -242,7 +242,8 @@ fn an_untrusted_name_is_found_wherever_it_is_read() {
 
 #[test]
 fn only_top_level_terms_pin_a_name() {
-    let pinned = predicate("('OPEN' == pr.state && pr.mine) && (pr.head == 'a' || pr.head in ['b']) && !(pr.body == '')");
+    let pinned =
+        predicate("('OPEN' == pr.state && pr.mine) && (pr.head == 'a' || pr.head in ['b']) && !(pr.body == '')");
     assert_eq!(pinned.pins().collect::<Vec<_>>(), [(1, "OPEN")]);
     assert_eq!((pinned.confines(4), pinned.confines(6)), (Some(vec!["a", "b"]), None));
 }
