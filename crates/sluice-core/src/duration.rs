@@ -1,6 +1,6 @@
 //! Durations as users write them: `"90s"`, `"1h30m"`, `"2d"`. A day is 24 hours.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 const SECOND: i128 = 1_000_000_000;
 const UNITS: [(&str, i128); 7] = [
@@ -36,6 +36,11 @@ fn nanoseconds(text: &str) -> Option<i64> {
         rest = after.trim_start();
     }
     total.try_into().ok()
+}
+
+/// The time that has passed, which is never negative, even after the clock was set back.
+pub fn since(then: Timestamp, now: Timestamp) -> SignedDuration {
+    now.duration_since(then).max(SignedDuration::ZERO)
 }
 
 /// A duration for people, in its two largest units: `1h30m`, `45s`, `250ms`.

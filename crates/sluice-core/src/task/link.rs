@@ -44,6 +44,16 @@ pub enum LinkKind {
     Thread,
 }
 
+impl LinkKind {
+    pub fn of(unit: &str) -> Option<Self> {
+        match unit.split_once(':')?.0 {
+            "github" => Some(Self::PullRequest),
+            "slack" => Some(Self::Thread),
+            _ => None,
+        }
+    }
+}
+
 /// The `task.link_signal.*` facts. `InLoop` and `Workspace` come from the workspaces, not from a provider.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]

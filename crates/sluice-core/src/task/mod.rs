@@ -1,9 +1,14 @@
 //! A task is one thing that the user means to get done: captured by hand, or derived from the asks in a pull request
 //! or a thread.
 
+pub mod board;
 pub mod derive;
+pub mod facts;
 pub mod item;
+pub mod kin;
 pub mod link;
+pub mod pair;
+pub mod verb;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +20,8 @@ use strum::{Display, EnumString};
 pub const INBOX: &str = "inbox";
 /// Where a task ends when nobody chose another closed state.
 pub const DONE: &str = "done";
+/// Where a task goes when another takes all it holds.
+pub const TRASH: &str = "trash";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Task {
@@ -57,6 +64,12 @@ pub enum PropValue {
     List(Vec<String>),
 }
 
+impl From<Timestamp> for PropValue {
+    fn from(date: Timestamp) -> Self {
+        Self::Text(format!("{date:.0}"))
+    }
+}
+
 /// What returns a scheduled task.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Wake {
@@ -75,6 +88,13 @@ pub enum Relation {
     Related,
     /// A person kept them apart: by rejecting a proposal, or with `split` or `unrelate`.
     Apart,
+}
+
+#[derive(Debug, Clone)]
+pub struct Pair {
+    pub other: String,
+    pub relation: Relation,
+    pub at: Timestamp,
 }
 
 impl Task {
@@ -122,7 +142,8 @@ impl Task {
         }
     }
 
-    /// Sets or clears a property. Writing the value that it has changes nothing, not even its writer.
+    /// Sets or clears a property. Writing the value that it has changes nothing, except that a person who
+    /// confirms a value becomes its writer.
     pub fn write(&mut self, prop: &str, value: Option<PropValue>, by: &str, now: Timestamp) {
         if self.props.get(prop).map(|written| &written.value) != value.as_ref() {
             match value {
@@ -130,6 +151,8 @@ impl Task {
                 None => self.props.remove(prop),
             };
             self.touch(now);
+        } else if let Some(written) = self.props.get_mut(prop).filter(|_| by == "person") {
+            written.by = by.to_owned();
         }
     }
 

@@ -20,8 +20,16 @@ pub fn get(db: &Connection, unit: &str) -> Result<Option<Link>> {
     Ok(select.query_row([unit], |row| Ok(row.get::<_, Json<_>>(0)?.0)).optional()?)
 }
 
+pub fn of_units(db: &Connection, units: &[String]) -> Result<HashMap<String, Link>> {
+    select(db, "unit IN (SELECT value FROM json_each(?))", [Json(units)])
+}
+
 /// Every link, by its unit.
 pub fn all(db: &Connection) -> Result<HashMap<String, Link>> {
-    let mut select = db.prepare_cached("SELECT unit, link FROM links")?;
-    Ok(select.query_map([], |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)))?.collect::<Result<_, _>>()?)
+    select(db, "true", [])
+}
+
+fn select(db: &Connection, condition: &str, params: impl rusqlite::Params) -> Result<HashMap<String, Link>> {
+    let mut select = db.prepare_cached(&format!("SELECT unit, link FROM links WHERE {condition}"))?;
+    Ok(select.query_map(params, |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)))?.collect::<Result<_, _>>()?)
 }

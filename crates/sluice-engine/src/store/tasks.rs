@@ -1,9 +1,12 @@
 //! Stored tasks, and how pairs of them stand to each other.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::{Connection, Params, Row, params};
-use sluice_core::task::{Relation, Task};
+use sluice_core::task::pair::Undo;
+use sluice_core::task::{Pair, Relation, Task};
 
 use super::{Json, Millis, Word};
 
@@ -55,18 +58,71 @@ pub fn holding(db: &Connection, unit: &str) -> Result<Vec<Task>> {
     select(db, "id IN (SELECT task FROM task_units WHERE unit = ?) ORDER BY closed, rowid", [unit])
 }
 
-#[derive(Debug, Clone)]
-pub struct Pair {
-    pub task: String,
-    pub other: String,
-    pub relation: Relation,
-    pub at: Timestamp,
+/// Up to two tasks whose ids begin so, which is enough to tell whether one does.
+pub fn beginning(db: &Connection, start: &str) -> Result<Vec<Task>> {
+    select(db, "id >= ?1 AND id < ?1 || '~' LIMIT 2", [start])
+}
+
+/// The scheduled tasks whose wake may have come.
+pub fn sleeping(db: &Connection, now: Timestamp) -> Result<Vec<Task>> {
+    let due = "wake IS NOT NULL AND NOT wake ->> 'fired'
+               AND (unixepoch(wake ->> 'until') <= ? OR (wake ->> 'on_activity' AND units != '[]'))";
+    select(db, due, [now.as_second()])
+}
+
+/// The tasks that one has taken, in the order it took them.
+pub fn merged_into(db: &Connection, id: &str) -> Result<Vec<Task>> {
+    select(db, "id IN (SELECT task FROM task_merges) AND merged_into = ? ORDER BY moved_at", [id])
+}
+
+pub fn closed_and_paired(db: &Connection) -> Result<Vec<Task>> {
+    select(db, "id IN (SELECT task FROM task_pairs) AND closed", [])
+}
+
+/// The other tasks that share anything with any task, and those paired with this one.
+pub fn possible_kin(db: &Connection, id: &str) -> Result<Vec<Task>> {
+    let condition = "id != ?1 AND (id IN (SELECT other FROM task_pairs WHERE task = ?1) OR (NOT closed
+                     AND (units != '[]' OR props -> 'owner' IS NOT NULL OR props -> 'asker' IS NOT NULL))) ORDER BY rowid";
+    select(db, condition, [id])
+}
+
+/// The pairs of every task, or of one, by its id.
+pub fn pairs(db: &Connection, only: Option<&str>) -> Result<HashMap<String, Vec<Pair>>> {
+    let condition = if only.is_some() { "task = ?" } else { "true" };
+    let mut select = db.prepare_cached(&format!("SELECT * FROM task_pairs WHERE {condition}"))?;
+    let (mut rows, mut pairs) = (select.query(rusqlite::params_from_iter(only))?, HashMap::<_, Vec<_>>::new());
+    while let Some(row) = rows.next()? {
+        let pair = Pair { other: row.get(1)?, relation: row.get::<_, Word<_>>(2)?.0, at: row.get::<_, Millis>(3)?.0 };
+        pairs.entry(row.get(0)?).or_default().push(pair);
+    }
+    Ok(pairs)
+}
+
+pub fn related(db: &Connection, id: &str) -> Result<Vec<String>> {
+    let pairs = pairs(db, Some(id))?.into_values().flatten();
+    Ok(pairs.filter(|pair| pair.relation == Relation::Related).map(|pair| pair.other).collect())
 }
 
 pub fn pair(db: &Connection, [one, other]: [&str; 2], relation: Relation, now: Timestamp) -> Result<()> {
     let sql = "INSERT OR REPLACE INTO task_pairs VALUES (?1, ?2, ?3, ?4), (?2, ?1, ?3, ?4)";
     db.prepare_cached(sql)?.execute(params![one, other, Word(relation), Millis(now)])?;
     Ok(())
+}
+
+pub fn unpair(db: &Connection, [one, other]: [&str; 2], relation: Relation) -> Result<()> {
+    let sql = "DELETE FROM task_pairs WHERE task IN (?1, ?2) AND other IN (?1, ?2) AND relation = ?3";
+    db.prepare_cached(sql)?.execute(params![one, other, Word(relation)])?;
+    Ok(())
+}
+
+pub fn keep_undo(db: &Connection, taken: &str, undo: &Undo) -> Result<()> {
+    db.prepare_cached("INSERT OR REPLACE INTO task_merges VALUES (?, ?)")?.execute(params![taken, Json(undo)])?;
+    Ok(())
+}
+
+pub fn take_undo(db: &Connection, taken: &str) -> Result<Undo> {
+    let mut delete = db.prepare_cached("DELETE FROM task_merges WHERE task = ? RETURNING undo")?;
+    Ok(delete.query_row([taken], |row| row.get::<_, Json<_>>(0))?.0)
 }
 
 fn select(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Task>> {

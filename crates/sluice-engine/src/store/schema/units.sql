@@ -91,3 +91,5 @@ CREATE TABLE turns (
 );
 CREATE INDEX open_turns ON turns (id) WHERE state IN ('sent', 'started', 'asked');
 CREATE INDEX turns_by_time ON turns (sent_at);
+
+CREATE INDEX open_gates_of_unit ON gates (unit) WHERE status = 'open';
