@@ -29,3 +29,4 @@ pub mod turn;
 pub mod workflow;
 pub mod working_time;
 pub mod workspace;
+pub mod session;

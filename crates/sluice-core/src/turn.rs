@@ -74,6 +74,11 @@ pub struct Turn {
     pub sent_at: Timestamp,
     /// When it last changed state.
     pub moved_at: Timestamp,
+    /// The session that it resumed.
+    pub session: Option<i64>,
+    /// The last question that it asked, and the answer if one came.
+    pub question: String,
+    pub answer: String,
 }
 
 impl Turn {

@@ -19,3 +19,4 @@ pub mod step;
 pub mod store;
 pub mod task;
 pub mod world;
+pub mod workspace;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, params};
-use sluice_core::task::link::Link;
+use sluice_core::task::link::{Link, Pull};
 
 use super::Json;
 
@@ -18,6 +18,10 @@ pub fn save(db: &Connection, link: &Link) -> Result<()> {
 pub fn get(db: &Connection, unit: &str) -> Result<Option<Link>> {
     let mut select = db.prepare_cached("SELECT link FROM links WHERE unit = ?")?;
     Ok(select.query_row([unit], |row| Ok(row.get::<_, Json<_>>(0)?.0)).optional()?)
+}
+
+pub fn pull(db: &Connection, unit: &str) -> Result<Option<Pull>> {
+    Ok(get(db, unit)?.and_then(|link| link.pull))
 }
 
 pub fn of_units(db: &Connection, units: &[String]) -> Result<HashMap<String, Link>> {

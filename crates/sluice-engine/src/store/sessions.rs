@@ -1,12 +1,16 @@
 //! The agent sessions that sluice started. Runs write them; workflows see each as the unit `session:<id>`.
 
+use std::path::Path;
+
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, Params, Row, params};
 use serde::Serialize;
+use sluice_core::session::{Life, Session};
 
 use super::events::{self, NewEvent};
-use super::{Json, Millis};
+use super::{Json, Millis, Word};
+use crate::process::ProcessId;
 
 pub struct NewSession<'a> {
     pub run: i64,
@@ -30,7 +34,7 @@ pub fn create(db: &Connection, session: &NewSession, chain: &[String], now: Time
 
 /// Notes that an attempt runs in it. False if it was closed, and so must not be resumed.
 pub fn occupy(db: &Connection, id: i64, owner: &impl Serialize, now: Timestamp) -> Result<bool> {
-    let sql = "UPDATE sessions SET state = 'active', owner = ?, progress_at = ?, idle_since = NULL
+    let sql = "UPDATE sessions SET state = 'active', owner = ?, progress_at = ?, idle_since = NULL, misses = 0
                WHERE id = ? AND state != 'closed'";
     Ok(db.prepare_cached(sql)?.execute(params![Json(owner), Millis(now), id])? > 0)
 }
@@ -58,4 +62,89 @@ pub fn vacate(db: &Connection, id: i64, chain: &[String], now: Timestamp) -> Res
 pub fn record(db: &Connection, kind: &str, id: i64, chain: &[String], now: Timestamp) -> Result<()> {
     let event = NewEvent { kind, unit: &format!("session:{id}"), key: &id.to_string(), data: "", chain };
     events::record(db, event, now).map(drop)
+}
+
+/// Notes that a person follows a node's log, for as long as that process lives.
+pub fn follow(db: &Connection, run: i64, node: &str, follower: &ProcessId) -> Result<()> {
+    let sql = "UPDATE sessions SET follower = ? WHERE run = ? AND node = ? AND state != 'closed'";
+    db.prepare_cached(sql)?.execute(params![Json(follower), run, node])?;
+    Ok(())
+}
+
+pub fn note_misses(db: &Connection, id: i64, misses: u32) -> Result<()> {
+    db.prepare_cached("UPDATE sessions SET misses = ? WHERE id = ?")?.execute(params![misses, id])?;
+    Ok(())
+}
+
+/// Its process stays on record, so that an orphan is still seen.
+pub fn mark_dormant(db: &Connection, id: i64, chain: &[String], now: Timestamp) -> Result<()> {
+    let sql = "UPDATE sessions SET state = 'dormant', idle_since = coalesce(idle_since, progress_at)
+               WHERE id = ? AND state = 'active'";
+    if db.prepare_cached(sql)?.execute([id])? > 0 { record(db, "session_dormant", id, chain, now) } else { Ok(()) }
+}
+
+pub fn close(db: &Connection, id: i64, chain: &[String], now: Timestamp) -> Result<()> {
+    let sql = "UPDATE sessions SET state = 'closed' WHERE id = ? AND state != 'closed'";
+    if db.prepare_cached(sql)?.execute([id])? > 0 { record(db, "session_closed", id, chain, now) } else { Ok(()) }
+}
+
+/// The agent's process, as last recorded.
+pub fn process(db: &Connection, id: i64) -> Result<Option<ProcessId>> {
+    let mut select = db.prepare_cached("SELECT process FROM sessions WHERE id = ?")?;
+    Ok(select.query_row([id], |row| row.get::<_, Option<Json<_>>>(0))?.map(|process| process.0))
+}
+
+pub fn get(db: &Connection, id: i64) -> Result<Option<Session>> {
+    Ok(select(db, "id = ?", [id])?.pop())
+}
+
+/// The sessions that are not closed, oldest first.
+pub fn open(db: &Connection) -> Result<Vec<Session>> {
+    select(db, "state != 'closed'", [])
+}
+
+pub fn active(db: &Connection) -> Result<Vec<Session>> {
+    select(db, "state != 'closed' AND state = 'active'", [])
+}
+
+/// The sessions that are not closed and work in a folder or below it.
+pub fn within(db: &Connection, folder: &Path) -> Result<Vec<Session>> {
+    // `0` follows `/`, so the range holds every path that begins with the folder and a slash.
+    let mut near = select(db, "state != 'closed' AND directory >= ?1 AND directory < ?1 || '0'", [folder.to_string_lossy()])?;
+    near.retain(|session| session.directory.starts_with(folder));
+    Ok(near)
+}
+
+fn select(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Session>> {
+    let mut select = db.prepare_cached(&format!(
+        "SELECT *, EXISTS (SELECT 1 FROM sessions older WHERE older.runtime_id = sessions.runtime_id
+           AND older.agent = sessions.agent AND older.id < sessions.id AND older.state != 'closed') AS duplicate
+         FROM sessions WHERE {condition}"
+    ))?;
+    let mut sessions: Vec<Session> = select.query_map(params, session)?.collect::<Result<_, _>>()?;
+    sessions.sort_by_key(|session| session.id);
+    Ok(sessions)
+}
+
+fn session(row: &Row) -> rusqlite::Result<Session> {
+    let alive = |column| row.get::<_, Option<Json<ProcessId>>>(column).map(|id| id.is_some_and(|id| id.0.is_alive()));
+    Ok(Session {
+        id: row.get("id")?,
+        run: row.get("run")?,
+        node: row.get("node")?,
+        name: row.get("name")?,
+        agent: row.get("agent")?,
+        directory: row.get::<_, String>("directory")?.into(),
+        state: row.get::<_, Word<_>>("state")?.0,
+        life: match (alive("owner")?, alive("process")?) {
+            (true, _) => Life::Attended,
+            (false, true) => Life::Orphaned,
+            (false, false) => Life::None,
+        },
+        followed: alive("follower")?,
+        misses: row.get("misses")?,
+        duplicate: row.get("duplicate")?,
+        progress_at: row.get::<_, Millis>("progress_at")?.0,
+        idle_since: row.get::<_, Option<Millis>>("idle_since")?.map(|time| time.0),
+    })
 }

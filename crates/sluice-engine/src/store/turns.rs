@@ -7,6 +7,8 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Params, Row, params};
 use sluice_core::turn::{Turn, TurnState};
 
+use sluice_core::workspace::Workspace;
+
 use super::events::{self, NewEvent};
 use super::{Json, Millis, Word};
 
@@ -40,6 +42,17 @@ pub fn get(db: &Connection, id: i64) -> Result<Option<Turn>> {
 /// A unit's turns, oldest first.
 pub fn of_unit(db: &Connection, unit: &str) -> Result<Vec<Turn>> {
     select(db, "unit = ? ORDER BY seq", [unit])
+}
+
+/// The turns of a session, oldest first: the one whose run made it, those that resumed it, and those on it.
+pub fn in_session(db: &Connection, session: i64, run: i64) -> Result<Vec<Turn>> {
+    select(db, "run = ? OR session = ? OR unit = ? ORDER BY id", params![run, session, format!("session:{session}")])
+}
+
+/// The turns in a workspace, on it, or on what it was made for, oldest first.
+pub fn around(db: &Connection, workspace: &Workspace) -> Result<Vec<Turn>> {
+    let values = params![workspace.id, workspace.unit(), workspace.pull, workspace.task];
+    select(db, "workspace = ? OR unit IN (?, ?, ?) ORDER BY id", values)
 }
 
 pub fn open(db: &Connection) -> Result<Vec<Turn>> {
@@ -99,5 +112,8 @@ fn read(row: &Row) -> rusqlite::Result<Turn> {
         gate: row.get(16)?,
         sent_at: row.get::<_, Millis>(17)?.0,
         moved_at: row.get::<_, Millis>(18)?.0,
+        session: row.get(19)?,
+        question: row.get(20)?,
+        answer: row.get(21)?,
     })
 }

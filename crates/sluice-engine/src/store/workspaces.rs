@@ -5,15 +5,17 @@ use std::path::Path;
 use anyhow::Result;
 use rusqlite::{Connection, Params, Row, params};
 use sluice_core::workspace::Workspace;
+use sluice_core::workspace::unsaved::Inspection;
 
-use super::{Millis, Word};
+use super::{Json, Millis, Word};
 
 /// Stores a workspace under a new id. A path that is known keeps its record, which is returned.
 pub fn add(db: &Connection, workspace: &Workspace) -> Result<Workspace> {
     let Workspace { path, role, main, repo, pull, task, branch, created_at, .. } = workspace;
     let mut insert = db.prepare_cached(
         "INSERT INTO workspaces (path, role, main, repo, pull, task, branch, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
-         ON CONFLICT DO UPDATE SET main = excluded.main, repo = excluded.repo RETURNING *",
+         ON CONFLICT DO UPDATE SET main = excluded.main, repo = excluded.repo, pull = coalesce(pull, excluded.pull)
+         RETURNING *",
     )?;
     let values = params![path.to_string_lossy(), Word(role), main, repo, pull, task, branch, Millis(*created_at)];
     Ok(insert.query_row(values, read)?)
@@ -22,6 +24,11 @@ pub fn add(db: &Connection, workspace: &Workspace) -> Result<Workspace> {
 /// Notes the pull request that was opened from it.
 pub fn link(db: &Connection, id: i64, pull: &str) -> Result<()> {
     db.prepare_cached("UPDATE workspaces SET pull = ? WHERE id = ?")?.execute(params![pull, id])?;
+    Ok(())
+}
+
+pub fn note(db: &Connection, id: i64, inspection: &Inspection) -> Result<()> {
+    db.prepare_cached("UPDATE workspaces SET inspection = ? WHERE id = ?")?.execute(params![Json(inspection), id])?;
     Ok(())
 }
 
@@ -59,5 +66,6 @@ fn read(row: &Row) -> rusqlite::Result<Workspace> {
         task: row.get(6)?,
         branch: row.get(7)?,
         created_at: row.get::<_, Millis>(8)?.0,
+        inspection: row.get::<_, Option<Json<_>>>(9)?.map(|inspection| inspection.0),
     })
 }

@@ -57,5 +57,10 @@ CREATE TABLE sessions (
     process     TEXT,             -- JSON: the agent's, likewise
     started_at  INTEGER NOT NULL,
     progress_at INTEGER NOT NULL,
-    idle_since  INTEGER
+    idle_since  INTEGER,
+    follower    TEXT,             -- JSON: the last `sluice logs -f`
+    misses      INTEGER NOT NULL DEFAULT 0 -- sweeps in a row that found no process
 );
+CREATE INDEX open_sessions ON sessions (directory) WHERE state != 'closed';
+CREATE INDEX sessions_by_runtime_id ON sessions (runtime_id) WHERE runtime_id IS NOT NULL;
+CREATE INDEX sessions_of_run ON sessions (run);

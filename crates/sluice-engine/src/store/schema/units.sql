@@ -87,9 +87,17 @@ CREATE TABLE turns (
     gate             INTEGER,
     sent_at          INTEGER NOT NULL,
     moved_at         INTEGER NOT NULL,
+    session          INTEGER,                  -- the one that it resumed
+    question         TEXT NOT NULL DEFAULT '',
+    answer           TEXT NOT NULL DEFAULT '',
+    owner            TEXT,                     -- JSON: the process that works on it
+    setup            TEXT,                     -- JSON: its folder and prompt, the same each time it is taken up
     UNIQUE (unit, seq)
 );
 CREATE INDEX open_turns ON turns (id) WHERE state IN ('sent', 'started', 'asked');
 CREATE INDEX turns_by_time ON turns (sent_at);
+CREATE INDEX turns_by_run ON turns (run);
+CREATE INDEX turns_by_session ON turns (session);
+CREATE INDEX turns_by_workspace ON turns (workspace);
 
 CREATE INDEX open_gates_of_unit ON gates (unit) WHERE status = 'open';

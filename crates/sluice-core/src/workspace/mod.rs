@@ -1,5 +1,8 @@
 //! A workspace is a git worktree that sluice made, or a checkout that the user registered.
 
+pub mod facts;
+pub mod unsaved;
+
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -35,6 +38,8 @@ pub struct Workspace {
     /// The remote branch that its commits are meant for; empty if there is none.
     pub branch: String,
     pub created_at: Timestamp,
+    #[serde(skip)]
+    pub inspection: Option<unsaved::Inspection>,
 }
 
 impl Workspace {
