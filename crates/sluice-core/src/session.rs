@@ -106,7 +106,9 @@ impl Surveyed {
             facts.set(fact::REPO, &pull.repo).set(fact::PR_STATE, <&str>::from(pull.state));
         }
         facts.set(fact::DUPLICATE, session.duplicate).set(fact::WORKTREE_GONE, !self.directory_exists);
-        facts.set(fact::PROCESS_GONE, session.process_gone()).set(fact::PROCESS_ORPHANED, session.life == Life::Orphaned);
+        facts
+            .set(fact::PROCESS_GONE, session.process_gone())
+            .set(fact::PROCESS_ORPHANED, session.life == Life::Orphaned);
         facts.set(fact::ORPHAN_DURABLE, session.orphan_durable(now));
         let numbers = [session.idle_since.map(Timestamp::as_millisecond), turns.last().map(|turn| turn.id)];
         let [idle, turn] = numbers.map(|number| number.unwrap_or_default().to_string());

@@ -151,8 +151,11 @@ fn settle(scene: Scene, gate: &Gate, intent: &GateIntent, text: Option<&str>, by
 }
 
 /// What follows from a settled gate. An error refuses the decision.
-fn consequence(_scene: Scene, _gate: &Gate, _by_person: bool) -> Result<()> {
-    Ok(())
+fn consequence(scene: Scene, gate: &Gate, by_person: bool) -> Result<()> {
+    match gate.request.kind {
+        GateKind::Proposal => crate::task::verb::decided(scene, gate, by_person),
+        _ => Ok(()),
+    }
 }
 
 /// Records an event about a gate on its unit, and on that unit's task.

@@ -18,5 +18,5 @@ pub mod secrets;
 pub mod step;
 pub mod store;
 pub mod task;
-pub mod world;
 pub mod workspace;
+pub mod world;

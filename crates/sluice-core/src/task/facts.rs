@@ -89,7 +89,9 @@ impl Describer<'_> {
         facts.set(fact::REPO, &task.repo);
         facts.set_some(fact::PROMISED, task.date("promised")).set_some(fact::CHECK_ON, task.date("check_on"));
         if let Some(wake) = task.wake {
-            facts.set_some(fact::WAKE_UNTIL, wake.until).set_some(fact::WAKE_WHEN, wake.on_activity.then_some("activity"));
+            facts
+                .set_some(fact::WAKE_UNTIL, wake.until)
+                .set_some(fact::WAKE_WHEN, wake.on_activity.then_some("activity"));
         }
         facts.set(fact::UNDONE, distinct(self.board.partings(task).map(|pair| pair.other.as_str())));
         if wanted.contains(fact::FINGERPRINT) {
@@ -136,7 +138,9 @@ impl Describer<'_> {
         facts.set(fact::OPEN_UNIT_KINDS, distinct(units.iter().filter(|unit| !ended(unit)).filter_map(kind)));
         facts.set(fact::LINK_ENDED, units.iter().all(ended));
         if let Some(first) = units.first().and_then(|unit| board.links.get(unit)) {
-            facts.set(fact::LINK_STARTED_BY_ME, first.started_by_me).set(fact::LINK_CLOSURE_POSTED, first.closure_posted);
+            facts
+                .set(fact::LINK_STARTED_BY_ME, first.started_by_me)
+                .set(fact::LINK_CLOSURE_POSTED, first.closure_posted);
         }
         let mut pulls = links.iter().filter_map(|link| link.pull.as_ref()).peekable();
         let local = if pulls.peek().is_some() { &[Signal::InLoop, Signal::Workspace][..] } else { &[] };

@@ -70,7 +70,7 @@ pub fn apply(
         }
         Some(Handler::Schedule) => {
             let (until, on_activity) = (date(arguments.until, Time::MIN)?, arguments.on_activity);
-            if !task.wake.is_some_and(|wake| (wake.until, wake.on_activity, wake.fired) == (until, on_activity, false)) {
+            if task.wake.is_none_or(|wake| wake.fired || (wake.until, wake.on_activity) != (until, on_activity)) {
                 task.wake = Some(Wake { until, on_activity, set_at: at, fired: false });
                 task.touch(at);
             }

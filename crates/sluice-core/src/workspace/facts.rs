@@ -51,7 +51,8 @@ impl Surveyed {
             (turns.iter().any(|turn| turn.state == TurnState::Asked), "turn asked unanswered"),
             (newest == Some(TurnState::Failed), "turn failed"),
         ];
-        let pendency = seen.pendency().chain(of_turns.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)));
+        let pendency =
+            seen.pendency().chain(of_turns.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)));
         facts.set(fact::PENDENCY, pendency.map(str::to_owned).collect::<Vec<_>>());
         facts.set(fact::OPEN_TURN, turns.iter().any(|turn| turn.state.is_open()));
         facts.set_some(fact::NEWEST_TURN_STATE, newest.map(<&str>::from));

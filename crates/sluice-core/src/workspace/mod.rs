@@ -56,7 +56,8 @@ pub fn check_repo(repo: &str) -> Result<(), Diagnostic> {
     };
     match repo.split_once('/') {
         Some((owner, name)) if part(owner) && part(name) => Ok(()),
-        _ => Err(Diagnostic::new(format!("`{repo:.80}` is not a repository's name")).help("write OWNER/REPO, such as acme/api")),
+        _ => Err(Diagnostic::new(format!("`{repo:.80}` is not a repository's name"))
+            .help("write OWNER/REPO, such as acme/api")),
     }
 }
 
@@ -79,7 +80,9 @@ mod tests {
 
     #[test]
     fn a_remote_names_its_repository_in_every_spelling() {
-        for url in ["https://u:p@example.com/acme/api.git", "git@example.com:acme/api", "ssh://example.com:22/acme/api.git/"] {
+        for url in
+            ["https://u:p@example.com/acme/api.git", "git@example.com:acme/api", "ssh://example.com:22/acme/api.git/"]
+        {
             assert_eq!(repo_of_remote(url).as_deref(), Some("acme/api"), "{url}");
         }
         for url in ["/srv/acme/api.git", "file:///srv/acme/api", "../a:b/c", "https://example.com/api", "h:../.."] {

@@ -1,6 +1,10 @@
 //! Where units come from. A provider turns what the store holds into units with facts; one that follows a service
 //! over the network is also a [`Service`].
 
+pub(crate) mod session;
+mod task;
+mod workspace;
+
 use anyhow::Result;
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -57,7 +61,9 @@ pub struct NotBefore {
 
 /// In the order in which they are updated: tasks last, since they derive from the others.
 pub const PROVIDERS: &[(facts::Provider, &dyn Provider)] = &[
-    // Each provider's line.
+    (facts::Provider::Session, &session::Sessions),
+    (facts::Provider::Workspace, &workspace::Workspaces),
+    (facts::Provider::Task, &task::Tasks),
 ];
 
 pub const SERVICES: &[(facts::Provider, &dyn Service)] = &[

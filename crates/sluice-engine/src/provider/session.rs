@@ -47,9 +47,12 @@ fn survey(db: &Connection, session: Session) -> Result<Surveyed> {
     let pull = of_turn.or(of_folder.map(|unit| links::pull(db, &unit)).transpose()?.flatten());
 
     let mut questions = gates::of_run(db, newest.and_then(|turn| turn.run).unwrap_or(session.run))?;
-    questions.retain(|gate| gate.request.kind == GateKind::Question && gate.request.subject.ends_with(&format!(":{}", session.node)));
+    questions.retain(|gate| {
+        gate.request.kind == GateKind::Question && gate.request.subject.ends_with(&format!(":{}", session.node))
+    });
     questions.extend(newest.and_then(|turn| turn.gate).map(|id| gates::get(db, id)).transpose()?.flatten());
-    let answered = questions.iter().filter(|gate| gate.status == GateStatus::Answered).filter_map(|gate| gate.resolved_at);
+    let answered =
+        questions.iter().filter(|gate| gate.status == GateStatus::Answered).filter_map(|gate| gate.resolved_at);
     let unread = answered.filter(|at| session.idle_since.is_some_and(|idle| idle <= *at)).collect();
     Ok(Surveyed { directory_exists: crate::workspace::is_there(&session.directory), session, turns, pull, unread })
 }

@@ -2,6 +2,9 @@
 
 pub mod budget;
 mod gate_open;
+mod session;
+mod task;
+mod workspace;
 
 use anyhow::{Result, anyhow};
 use futures::future::BoxFuture;
@@ -93,6 +96,14 @@ pub struct Refused(pub String);
 pub fn action(step: &Step) -> Option<Box<dyn Action + '_>> {
     Some(match step {
         Step::GateOpen { name } => Box::new(gate_open::OpenGate(name)),
+        Step::SessionClose => Box::new(session::SessionStep::Close),
+        Step::SessionMarkDormant => Box::new(session::SessionStep::MarkDormant),
+        Step::SessionCloseOrphan => Box::new(session::SessionStep::CloseOrphan),
+        Step::WorkspaceRemove => Box::new(workspace::Remove),
+        Step::WorkspaceUnregister => Box::new(workspace::Unregister),
+        Step::TaskVerb(step) => Box::new(task::RunVerb(step)),
+        Step::TaskSet { prop, value } => Box::new(task::SetProp(prop, value)),
+        Step::ItemsResolve { resolution } => Box::new(task::ResolveItems(*resolution)),
         _ => return None,
     })
 }

@@ -94,6 +94,15 @@ pub fn all_open(db: &Connection) -> Result<Vec<Gate>> {
     Ok(gates)
 }
 
+pub fn open_on_unit(db: &Connection, unit: &str) -> Result<Vec<Gate>> {
+    select(db, "unit = ? AND status = 'open' ORDER BY id", [unit])
+}
+
+/// The open gates whose subject begins with some text.
+pub fn open_below(db: &Connection, start: &str) -> Result<Vec<Gate>> {
+    select(db, "subject >= ?1 AND subject < ?1 || char(0x10ffff) AND status = 'open'", [start])
+}
+
 pub fn of_run(db: &Connection, run: i64) -> Result<Vec<Gate>> {
     select(db, "run = ? ORDER BY id", [run])
 }

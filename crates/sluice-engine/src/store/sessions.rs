@@ -110,7 +110,8 @@ pub fn active(db: &Connection) -> Result<Vec<Session>> {
 /// The sessions that are not closed and work in a folder or below it.
 pub fn within(db: &Connection, folder: &Path) -> Result<Vec<Session>> {
     // `0` follows `/`, so the range holds every path that begins with the folder and a slash.
-    let mut near = select(db, "state != 'closed' AND directory >= ?1 AND directory < ?1 || '0'", [folder.to_string_lossy()])?;
+    let mut near =
+        select(db, "state != 'closed' AND directory >= ?1 AND directory < ?1 || '0'", [folder.to_string_lossy()])?;
     near.retain(|session| session.directory.starts_with(folder));
     Ok(near)
 }

@@ -109,8 +109,9 @@ impl Writer<'_> {
 
 fn parse(line: &str) -> Result<NewTask, Diagnostic> {
     let problem = |why: &str| {
-        Diagnostic::new(format!("this line is not a task: {why}"))
-            .help(r#"write one object a line, such as {"title": "Renew the certificate", "props": {"priority": "high"}}"#)
+        Diagnostic::new(format!("this line is not a task: {why}")).help(
+            r#"write one object a line, such as {"title": "Renew the certificate", "props": {"priority": "high"}}"#,
+        )
     };
     if !line.trim_start().starts_with('{') {
         return Err(problem("it is not a JSON object"));

@@ -23,7 +23,8 @@ pub fn caller() -> Actor {
 
 /// The task that someone means: by its id, with or without `task:`, or by a beginning that no other id has.
 pub fn find(db: &Connection, typed: &str) -> Result<Task> {
-    let problem = || Diagnostic::new(format!("`{typed:.60}` does not name one task")).help("`sluice task list --all` lists them");
+    let problem =
+        || Diagnostic::new(format!("`{typed:.60}` does not name one task")).help("`sluice task list --all` lists them");
     Ok(matching(db, typed)?.ok_or_else(|| Problems::from(problem()))?)
 }
 

@@ -140,7 +140,8 @@ impl Order {
         let mut task = find(db, &self.task)?;
         let before = task.clone();
         let local = now.to_zoned_datetime(world.zone.clone());
-        verb::apply(&world.profile.tasks, verb, &self.arguments, self.actor, &mut task, &local).map_err(Problems::from)?;
+        verb::apply(&world.profile.tasks, verb, &self.arguments, self.actor, &mut task, &local)
+            .map_err(Problems::from)?;
         let mut changed = task != before;
         if changed {
             tasks::save(db, &task)?;

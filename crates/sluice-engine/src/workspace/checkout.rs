@@ -38,8 +38,11 @@ impl Checkouts<'_> {
             // Cloned aside, so that a clone that was cut short is never taken for the repository.
             let aside = tempfile::tempdir_in(path.parent().unwrap_or(&path))?;
             let cloned = Git::at(aside.path()).command("clone").args(["--quiet", "--", url, "clone"]).run().await;
-            cloned.with_context(|| format!("cannot clone {repo}; if you have a checkout, register it with `sluice workspace add PATH`"))?;
-            std::fs::rename(aside.path().join("clone"), &path).or_else(|error| if path.exists() { Ok(()) } else { Err(error) })?;
+            cloned.with_context(|| {
+                format!("cannot clone {repo}; if you have a checkout, register it with `sluice workspace add PATH`")
+            })?;
+            std::fs::rename(aside.path().join("clone"), &path)
+                .or_else(|error| if path.exists() { Ok(()) } else { Err(error) })?;
         }
         self.register(Workspace { path, main: true, repo: repo.to_owned(), ..Workspace::default() })
     }
@@ -81,7 +84,8 @@ impl Checkouts<'_> {
             return Ok(earlier);
         }
         let start = default_branch(&git).await?;
-        let (path, branch) = self.add_worktree(&git, repo, sluice_core::task::id_of(unit), &start, Role::Author).await?;
+        let (path, branch) =
+            self.add_worktree(&git, repo, sluice_core::task::id_of(unit), &start, Role::Author).await?;
         let (repo, task) = (repo.to_owned(), Some(unit.to_owned()));
         self.register(Workspace { path, role: Role::Author, repo, task, branch, ..Workspace::default() })
     }
@@ -107,9 +111,17 @@ impl Checkouts<'_> {
 
     /// Adds a worktree under a name that no folder or branch has. An author's is on a branch of sluice's own, since
     /// the user may have the real one checked out.
-    async fn add_worktree(&mut self, git: &Git, repo: &str, name: &str, start: &str, role: Role) -> Result<(PathBuf, String)> {
+    async fn add_worktree(
+        &mut self,
+        git: &Git,
+        repo: &str,
+        name: &str,
+        start: &str,
+        role: Role,
+    ) -> Result<(PathBuf, String)> {
         let folder = self.folder("worktrees", repo)?;
-        let branches = git.command("for-each-ref").args(["--format=%(refname:lstrip=2)", "refs/heads/sluice"]).text().await?;
+        let branches =
+            git.command("for-each-ref").args(["--format=%(refname:lstrip=2)", "refs/heads/sluice"]).text().await?;
         let listing = git.command("worktree").args(["list", "--porcelain"]).text().await?;
         let named = |number| {
             let name = if number == 1 { name.to_owned() } else { format!("{name}-{number}") };
@@ -126,7 +138,10 @@ impl Checkouts<'_> {
     }
 
     fn on_disk(&self, wanted: impl Fn(&Workspace) -> bool) -> Result<Vec<Workspace>> {
-        Ok(workspaces::all(self.store.read())?.into_iter().filter(|known| wanted(known) && known.path.exists()).collect())
+        Ok(workspaces::all(self.store.read())?
+            .into_iter()
+            .filter(|known| wanted(known) && known.path.exists())
+            .collect())
     }
 
     /// A repository's place in a folder of the state. Its parent exists.
@@ -137,7 +152,8 @@ impl Checkouts<'_> {
     }
 
     fn register(&mut self, workspace: Workspace) -> Result<Workspace> {
-        self.world.write(self.store, |scene| workspaces::add(scene.db, &Workspace { created_at: scene.now, ..workspace }))
+        self.world
+            .write(self.store, |scene| workspaces::add(scene.db, &Workspace { created_at: scene.now, ..workspace }))
     }
 }
 
@@ -148,7 +164,11 @@ async fn fetch_pull(git: &Git, pull: &Pull, wanted: &str) -> Result<String> {
     if pull.finished_at.is_none() && !pull.base.is_empty() {
         refspecs.push(format!("+refs/heads/{0}:refs/remotes/{remote}/{0}", pull.base));
     }
-    git.command("fetch").args(["--quiet", "--no-tags", "--no-write-fetch-head", "--", &remote]).args(refspecs).run().await?;
+    git.command("fetch")
+        .args(["--quiet", "--no-tags", "--no-write-fetch-head", "--", &remote])
+        .args(refspecs)
+        .run()
+        .await?;
     ensure!(wanted.bytes().all(|byte| byte.is_ascii_hexdigit()), "`{wanted:.60}` is not a commit's hash");
     let head = match git.resolve(&format!("{wanted}^{{commit}}")).await? {
         Some(head) => head,

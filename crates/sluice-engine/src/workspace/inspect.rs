@@ -92,9 +92,11 @@ impl Inspector {
         if seen.head.is_empty() {
             return Ok(());
         }
-        let log = git.command("reflog").args(["show", "--no-show-signature", "--format=%H %gs", "HEAD", "--"]).text().await?;
+        let log =
+            git.command("reflog").args(["show", "--no-show-signature", "--format=%H %gs", "HEAD", "--"]).text().await?;
         let moves: Vec<_> = log.lines().filter_map(|line| line.split_once(' ')).collect();
-        let jumps = moves.windows(2).filter(|pair| ["reset:", "checkout:"].iter().any(|verb| pair[0].1.starts_with(verb)));
+        let jumps =
+            moves.windows(2).filter(|pair| ["reset:", "checkout:"].iter().any(|verb| pair[0].1.starts_with(verb)));
         let left: Vec<&str> = jumps.map(|pair| pair[1].0).collect();
         if !left.is_empty() {
             let lost = self.commits_only_in(git, &left, &["--branches", "--tags", &seen.head]).await?;
@@ -105,8 +107,12 @@ impl Inspector {
 
     /// The commits of some tips that no remote has, and none of `nor`, newest first.
     async fn commits_only_in(&self, git: &Git, tips: &[&str], nor: &[&str]) -> Result<String> {
-        let merged = self.merged_head.iter().filter(|head| !head.is_empty() && head.bytes().all(|byte| byte.is_ascii_hexdigit()));
-        let list = git.command("rev-list").args(["--ignore-missing", "--topo-order", "--stdin"]).input(tips.join("\n") + "\n");
+        let merged = self
+            .merged_head
+            .iter()
+            .filter(|head| !head.is_empty() && head.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        let list =
+            git.command("rev-list").args(["--ignore-missing", "--topo-order", "--stdin"]).input(tips.join("\n") + "\n");
         list.args(["--not", "--remotes", &format!("--glob={FETCHED}")]).args(nor).args(merged).arg("--").text().await
     }
 
@@ -127,7 +133,9 @@ impl Inspector {
     fn unsaved_among(&self, mut pending: Vec<PathBuf>, location: &Location) -> io::Result<Tally> {
         let main = location.common.parent().filter(|_| location.common.ends_with(".git"));
         let disposable = |folder: &Path| {
-            folder.ancestors().any(|folder| self.disposable.iter().any(|name| !name.is_empty() && folder.ends_with(name)))
+            folder
+                .ancestors()
+                .any(|folder| self.disposable.iter().any(|name| !name.is_empty() && folder.ends_with(name)))
         };
         let mut unsaved = Tally::default();
         while let Some(name) = pending.pop().filter(|_| unsaved.count < MOST_COUNTED) {
@@ -162,7 +170,9 @@ fn modified(path: &Path) -> Option<Timestamp> {
 fn is_copy(copy: &Path, original: &Path) -> io::Result<bool> {
     let (mine, theirs) = (copy.symlink_metadata()?, original.symlink_metadata()?);
     if mine.is_symlink() {
-        return Ok(copy.canonicalize().is_ok_and(|target| target == original) || copy.read_link()? == original.read_link()?);
+        return Ok(
+            copy.canonicalize().is_ok_and(|target| target == original) || copy.read_link()? == original.read_link()?
+        );
     }
     // The main checkout may itself reach this file through a linked folder.
     if !(mine.is_file() && theirs.is_file() && mine.len() == theirs.len()) || original.canonicalize()? == copy {

@@ -34,7 +34,8 @@ pub async fn add(store: &mut Store, folder: &Path) -> Result<Workspace> {
         None => None,
     };
     let branch = git.command("symbolic-ref").args(["--quiet", "--short", "HEAD"]).answer().await?;
-    let (main, repo) = (location.common == location.private, url.as_deref().and_then(repo_of_remote).unwrap_or_default());
+    let (main, repo) =
+        (location.common == location.private, url.as_deref().and_then(repo_of_remote).unwrap_or_default());
     store.write(|db| {
         let mut workspace = Workspace { path, main, repo, created_at: Timestamp::now(), ..Workspace::default() };
         let on_its_branch = links::all(db)?.into_values().find(|link| {

@@ -9,6 +9,8 @@ mod init;
 mod pipelines;
 mod schema;
 mod selection;
+mod task;
+mod workspace;
 
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
@@ -44,6 +46,8 @@ enum Command {
     Schema(schema::Args),
     Completions(completions::Args),
     // Workflows.
+    Task(task::Args),
+    Workspace(workspace::Args),
 }
 
 /// What every command starts from.
@@ -75,6 +79,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Schema(args) => schema::run(args),
         Command::Completions(args) => completions::run(args),
         // Workflows.
+        Command::Task(args) => task::run(args, context),
+        Command::Workspace(args) => workspace::run(args, context),
     }
 }
 

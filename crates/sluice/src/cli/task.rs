@@ -135,7 +135,9 @@ pub fn run(Args { json, command }: Args, context: &Context) -> Result<ExitCode> 
         Command::List { all } => match view::list(store, all)? {
             tasks if json => print_json(&tasks)?,
             tasks if tasks.is_empty() => print("No tasks. Capture one with `sluice task new --title TITLE`.")?,
-            tasks => print_table(["ID", "STATE", "TITLE"], tasks.into_iter().map(|row| [row.id, row.state, row.title]))?,
+            tasks => {
+                print_table(["ID", "STATE", "TITLE"], tasks.into_iter().map(|row| [row.id, row.state, row.title]))?
+            }
         },
         Command::Show { id } if json => print_json(&view::detail(store, &id)?)?,
         Command::Show { id } => print(describe(view::detail(store, &id)?))?,
@@ -189,14 +191,16 @@ fn list_verbs(json: bool, context: &Context) -> Result<()> {
 }
 
 fn describe(task: TaskDetail) -> String {
-    let local = |time: jiff::Timestamp| time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R").to_string();
+    let local =
+        |time: jiff::Timestamp| time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R").to_string();
     let mut lines = vec![("state".to_owned(), task.row.state), ("repo".to_owned(), task.repo)];
     lines.extend(task.row.props.into_iter().map(|(name, value)| match value {
         PropValue::Text(text) => (name, text.parse().map_or(text, local)),
         PropValue::Int(number) => (name, number.to_string()),
         PropValue::List(entries) => (name, entries.join(", ")),
     }));
-    let mut add = |name: &str, values: Vec<String>| lines.extend(values.into_iter().map(|text| (name.to_owned(), text)));
+    let mut add =
+        |name: &str, values: Vec<String>| lines.extend(values.into_iter().map(|text| (name.to_owned(), text)));
     let activity = task.wakes_on_activity.then(|| "on activity".to_owned());
     add("returns", task.wake_until.map(local).into_iter().chain(activity).collect());
     add("holds", task.units);
@@ -213,7 +217,8 @@ fn describe(task: TaskDetail) -> String {
     add("gate", task.gates.into_iter().map(|gate| format!("{}  {}", gate.id, gate.ask)).collect());
     let fields = lines.iter().filter(|(_, text)| !text.is_empty());
     let fields: String = fields.map(|(name, text)| format!("\n  {name:11} {}", inert(text).trim_end())).collect();
-    let text = format!("task:{}  {}{fields}\n\n{}", task.row.id, inert(&task.row.title), inert_lines(task.notes.trim()));
+    let text =
+        format!("task:{}  {}{fields}\n\n{}", task.row.id, inert(&task.row.title), inert_lines(task.notes.trim()));
     text.trim_end().to_owned()
 }
 
