@@ -18,6 +18,7 @@ pub mod config;
 pub mod diagnostic;
 pub mod digest;
 pub mod document;
+pub mod draft;
 pub mod duration;
 pub mod fence;
 pub mod gate;

@@ -11,6 +11,7 @@ pub mod git;
 pub mod home;
 pub mod http;
 pub mod init;
+pub mod outbox;
 pub mod process;
 pub mod profile;
 pub mod provider;

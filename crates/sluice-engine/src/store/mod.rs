@@ -1,6 +1,7 @@
 //! The one SQLite file that every sluice process shares. Each module beside this one holds the queries of one table
 //! or a few; they take a connection, so that a caller can put several in one transaction.
 
+pub mod drafts;
 pub mod events;
 pub mod gates;
 pub mod items;
@@ -32,6 +33,7 @@ use crate::home::{Home, create_private};
 const MIGRATIONS: &[&[&str]] = &[&[
     // Shared by both halves.
     include_str!("schema/shared.sql"),
+    include_str!("schema/drafts.sql"),
     include_str!("schema/units.sql"),
     include_str!("schema/sweep.sql"),
 ]];
