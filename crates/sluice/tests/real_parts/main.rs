@@ -1,0 +1,6 @@
+//! The built binary with real outside programs. `scripts/test-real` installs them and runs this.
+
+pub mod model;
+#[path = "../black_box/sandbox.rs"]
+pub mod sandbox;
+pub mod tools;
