@@ -228,6 +228,15 @@ pub fn list(home: &Home, project: &Path) -> Vec<Listed> {
     names(home, Some(project)).into_iter().map(listed).collect()
 }
 
+/// Checks each pipeline in a folder of them.
+pub fn check_all(folder: &Path, config: &Config) -> Vec<Result<Pipeline, Problems>> {
+    let mut folders: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    folders.sort();
+    let unreadable = |error: anyhow::Error| Diagnostic::new(format!("{error:#}"));
+    let found = folders.iter().filter_map(|folder| at(&folder.join(FILE), None).transpose());
+    found.map(|found| found.map_err(unreadable)?.check(config, &Arguments::default())).collect()
+}
+
 fn names(home: &Home, project: Option<&Path>) -> BTreeMap<String, Origin> {
     let mut names = BTreeMap::new();
     for (origin, folder) in folders(home, project) {

@@ -1,5 +1,7 @@
 //! A `workflow.toml` once it is checked, with the configuration's overlay applied. `load` makes these.
 
+use std::fmt;
+
 use croner::Cron;
 use jiff::SignedDuration;
 
@@ -70,6 +72,16 @@ pub enum Trigger {
     Sweep,
     Events(EventTrigger),
     Schedule(Box<Schedule>),
+}
+
+impl fmt::Display for Trigger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sweep => f.write_str("every sweep"),
+            Self::Events(events) => write!(f, "on {}", events.kinds.join(", ")),
+            Self::Schedule(schedule) => write!(f, "schedule {}", schedule.text),
+        }
+    }
 }
 
 #[derive(Debug, Clone)]

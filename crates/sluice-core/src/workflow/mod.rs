@@ -1,6 +1,7 @@
 //! Workflows: when work should start, and what may happen without a person.
 
 // What a profile says.
+pub mod cases;
 pub mod events;
 pub mod facts;
 pub mod gates;

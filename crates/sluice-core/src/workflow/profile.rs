@@ -8,7 +8,7 @@ use super::intent::Intent;
 use super::manifest::Workflow;
 use super::rules::Approval;
 use super::tasks::Tasks;
-use crate::diagnostic::Problems;
+use crate::diagnostic::{Diagnostic, Problems};
 
 #[derive(Debug, Clone, Default)]
 pub struct Profile {
@@ -42,6 +42,16 @@ words! {
 impl Profile {
     pub fn workflow(&self, name: &str) -> Option<&Arc<Workflow>> {
         self.workflows.iter().find(|workflow| workflow.name == name)
+    }
+
+    /// The workflow that a person named, or why there is none: its own problems, or a near name.
+    pub fn find_workflow(&self, name: &str) -> Result<&Arc<Workflow>, Problems> {
+        self.workflow(name).ok_or_else(|| {
+            let unknown =
+                Diagnostic::new(format!("there is no workflow `{name}`")).help("`sluice workflows` lists them");
+            let unknown = unknown.suggest(name, self.workflows.iter().map(|workflow| &workflow.name));
+            self.problems_of(Part::Workflow, name).cloned().unwrap_or(unknown.into())
+        })
     }
 
     pub fn intent(&self, name: &str) -> Option<&Arc<Intent>> {

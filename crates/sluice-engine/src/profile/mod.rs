@@ -1,5 +1,9 @@
 //! Reads the user's profile folder over the bundled profile. `sluice_core::workflow::load` does the checking.
 
+mod check;
+mod listing;
+mod trial;
+
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
@@ -11,6 +15,9 @@ use sluice_core::workflow::Profile;
 use sluice_core::workflow::load::{self, Files, Layers};
 use sluice_core::workflow::tasks::Tasks;
 
+pub use self::check::{Checked, check};
+pub use self::listing::{Listed, State, files, list};
+pub use self::trial::{Tested, evaluate, test};
 use crate::bundled;
 use crate::home::{Home, read_source};
 
@@ -20,8 +27,13 @@ pub fn load(home: &Home, config: &Config) -> Result<Profile, Problems> {
 }
 
 pub fn load_folder(folder: &Path, config: &Config) -> Result<Profile, Problems> {
+    load_over(&OnDisk(folder), locale(config).as_deref(), config)
+}
+
+/// Any files over the bundled profile.
+pub fn load_over(files: &dyn Files, locale: Option<&str>, config: &Config) -> Result<Profile, Problems> {
     let schema_fault = |schema: &_| jsonschema::validator_for(schema).err().map(|error| error.to_string());
-    load::profile(&Layers::new(&Bundled, &OnDisk(folder), locale(config).as_deref())?, &config.workflows, &schema_fault)
+    load::profile(&Layers::new(&Bundled, files, locale)?, &config.workflows, &schema_fault)
 }
 
 /// `tasks.toml` alone, untranslated, for a command that needs no more.

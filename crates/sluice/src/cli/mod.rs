@@ -7,9 +7,11 @@ mod gates;
 mod graph;
 mod init;
 mod pipelines;
+mod profile;
 mod schema;
 mod selection;
 mod task;
+mod workflows;
 mod workspace;
 
 use std::io::{ErrorKind, Write};
@@ -46,6 +48,8 @@ enum Command {
     Schema(schema::Args),
     Completions(completions::Args),
     // Workflows.
+    Workflows(workflows::Args),
+    Profile(profile::Args),
     Task(task::Args),
     Workspace(workspace::Args),
 }
@@ -79,6 +83,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Schema(args) => schema::run(args),
         Command::Completions(args) => completions::run(args),
         // Workflows.
+        Command::Workflows(args) => workflows::run(args, context),
+        Command::Profile(args) => profile::run(args, context),
         Command::Task(args) => task::run(args, context),
         Command::Workspace(args) => workspace::run(args, context),
     }

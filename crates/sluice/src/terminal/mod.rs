@@ -4,6 +4,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use serde::Serialize;
+use sluice_core::diagnostic::Problems;
 
 /// Outside text, made safe to print on one line: it can move no cursor and set no colour.
 pub fn inert(text: &str) -> String {
@@ -20,6 +21,11 @@ pub fn inert_lines(text: &str) -> String {
 /// where `println!` would panic.
 pub fn print(line: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(anstream::stdout(), "{line}")?)
+}
+
+/// Prints problems on standard error. If that is closed there is nowhere left to say so.
+pub fn print_problems(problems: &Problems) {
+    let _ = writeln!(anstream::stderr(), "{}", problems.render(true));
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {

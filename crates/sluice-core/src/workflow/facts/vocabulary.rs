@@ -6,7 +6,7 @@ use super::{
     BUILT_IN, Builtin, Fact, Provider, Trust, brief, config, draft, gate, held, pr, session, slack, task, trigger,
     unit, workspace,
 };
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, quoted};
 use crate::predicate::{Env, Type, Value};
 
 const MOST_DECLARED: usize = 4_000;
@@ -41,6 +41,11 @@ impl Group {
         }
     }
 
+    /// Whether a workflow of this provider can read these facts anywhere.
+    pub fn concerns(self, provider: Provider) -> bool {
+        self.describes(provider) || !matches!(self, Self::Slot(_) | Self::Classify(_) | Self::Brief)
+    }
+
     /// Whether a template about such a unit has these facts in `.Facts`.
     pub fn in_templates(self, provider: Provider) -> bool {
         self.describes(provider) || matches!(self, Self::Trigger | Self::Config)
@@ -67,6 +72,21 @@ impl Declaration {
     pub fn new(name: String, group: Group, ty: Type, meaning: String) -> Self {
         let (name, meaning) = (name.into(), meaning.into());
         Self { name, group, ty, trusted: false, clock: false, deadline: false, one_of: Vec::new(), meaning }
+    }
+
+    /// The words for what limits its use.
+    pub fn notes(&self) -> Vec<&'static str> {
+        let notes = [(!self.trusted, "untrusted"), (self.clock, "clock"), (self.deadline, "deadline")];
+        notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)).collect()
+    }
+
+    /// Its meaning, with the values that it can have.
+    pub fn describe(&self) -> String {
+        let or_empty = if self.one_of.iter().any(String::is_empty) { ", or empty" } else { "" };
+        match quoted(self.one_of.iter().filter(|word| !word.is_empty())) {
+            words if words.is_empty() => self.meaning.to_string(),
+            words => format!("{} One of {words}{or_empty}.", self.meaning),
+        }
     }
 }
 

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::scope::FactScope;
 use crate::diagnostic::{Diagnostic, Report};
 use crate::document::Field;
-use crate::predicate::{Predicate, Type};
+use crate::predicate::{MarkRead, Predicate, Type};
+use crate::workflow::Profile;
 use crate::workflow::facts::{GITHUB_MARKS, Group, Vocabulary};
 use crate::workflow::manifest::Mark;
 
@@ -29,26 +30,40 @@ impl Default for KnownMarks {
 }
 
 impl KnownMarks {
+    pub fn of(profile: &Profile) -> Self {
+        let mut known = Self::default();
+        profile
+            .workflows
+            .iter()
+            .flat_map(|workflow| &workflow.marks)
+            .for_each(|mark| known.add(mark, &profile.vocabulary));
+        known
+    }
+
     pub fn add(&mut self, mark: &Mark, vocabulary: &Vocabulary) {
         let fact = &vocabulary[mark.fact];
         self.0.insert(mark.name.clone(), Recorded { ty: fact.ty, trusted: fact.trusted });
     }
 
-    /// Reports each `handled()` of a mark that nothing records, or that holds another type.
+    pub fn type_of(&self, name: &str) -> Result<Type, Diagnostic> {
+        self.0.get(name).map(|mark| mark.ty).ok_or_else(|| {
+            Diagnostic::new(format!("no workflow records the mark `{name}`"))
+                .help("a mark is named `<workflow>/<name>`, after a key of that workflow's `[marks]`")
+                .suggest(name, self.0.keys().filter(|known| known.contains('/') || !name.contains('/')))
+        })
+    }
+
+    /// Refuses a `handled()` of a mark that nothing records, or that holds another type.
+    pub fn admit(&self, MarkRead { name, ty, .. }: &MarkRead) -> Result<(), Diagnostic> {
+        match self.type_of(name)? {
+            held if held == *ty => Ok(()),
+            held => Err(Diagnostic::new(format!("the mark `{name}` is of type {held}, and this fact of type {ty}"))),
+        }
+    }
+
     pub fn check(&self, predicate: &Predicate, report: &Report) {
         for read in predicate.marks() {
-            let name = &read.name;
-            let problem = match self.0.get(name) {
-                None => Diagnostic::new(format!("no workflow records the mark `{name}`"))
-                    .help("a mark is named `<workflow>/<name>`, after a key of that workflow's `[marks]`")
-                    .suggest(name, self.0.keys().filter(|known| known.contains('/') || !name.contains('/'))),
-                Some(mark) if mark.ty != read.ty => Diagnostic::new(format!(
-                    "the mark `{name}` is of type {}, and this fact of type {}",
-                    mark.ty, read.ty
-                )),
-                Some(_) => continue,
-            };
-            report.add(problem.at(predicate.locate(&read.range)));
+            report.keep(self.admit(read).map_err(|problem| problem.at(predicate.locate(&read.range))));
         }
     }
 

@@ -24,14 +24,17 @@ use std::sync::Arc;
 pub use self::files::{Files, Layers, first_segments};
 use self::intent::LoadedIntent;
 use self::layered::Stack;
-use self::marks::KnownMarks;
+pub(super) use self::marks::KnownMarks;
 pub use self::scope::{FactScope, Place};
+pub(super) use self::step::spelled;
+use super::facts::Provider;
 use super::gates::Gates;
 use super::profile::{Broken, Part, Profile};
 use super::settings::Settings;
 use super::tasks::Tasks;
 use crate::diagnostic::{Diagnostic, Problems, Report, Source};
-use crate::document::Field;
+use crate::document::{Field, Text};
+use crate::predicate::Expression;
 
 /// Says what is wrong with a JSON Schema. The validator belongs to the engine.
 pub type SchemaFault<'a> = &'a dyn Fn(&serde_json::Value) -> Option<String>;
@@ -73,6 +76,16 @@ pub fn tasks(layers: &Layers) -> Result<Tasks, Problems> {
     let (files, report) = (Merged::read(layers, "tasks.toml")?, Report::default());
     let tasks = tasks::read(&files.parse(&report).root(), None);
     report.finish(tasks)
+}
+
+/// An expression of any type that reads what a `when` of this provider can; with none, only `now` and `config.*`.
+pub fn expression(profile: &Profile, provider: Option<Provider>, text: &Text) -> Result<Expression, Problems> {
+    let scope = FactScope { vocabulary: &profile.vocabulary, providers: provider.as_slice(), place: Place::Match };
+    let (expression, marks, report) = (Expression::compile(text, &scope)?, KnownMarks::of(profile), Report::default());
+    for read in expression.marks() {
+        report.keep(marks.admit(read).map_err(|problem| problem.at(text.locate(read.range.clone()))));
+    }
+    report.finish(expression)
 }
 
 fn intents(layers: &Layers, profile: &mut Profile) -> Result<BTreeMap<String, LoadedIntent>, Problems> {

@@ -18,6 +18,8 @@ pub enum Place {
     DraftWithdrawal,
     /// A verb's `by`.
     Permission,
+    /// The made-up facts of `tests.toml`.
+    Case,
 }
 
 #[derive(Clone, Copy)]
@@ -59,17 +61,19 @@ impl FactScope<'_> {
             Group::Any | Group::Config => Ok(()),
             Group::Slot(owner) | Group::Classify(owner) => Err(self.foreign(name, owner.into())),
             Group::Brief => Err(self.foreign(name, "github, slack and task")),
-            Group::Trigger => {
-                only_in(&[Place::Match, Place::Rule, Place::SharedRule], "`when`, `key` and approval rules")
-            }
+            Group::Trigger => only_in(
+                &[Place::Match, Place::Rule, Place::SharedRule, Place::Case],
+                "`when`, `key` and approval rules",
+            ),
             Group::Gate | Group::Draft => only_in(&[Place::Rule, Place::SharedRule], "an approval rule"),
-            Group::Held => only_in(&[Place::DraftWithdrawal], "`drafts.withdraw`"),
+            Group::Held => only_in(&[Place::DraftWithdrawal, Place::Case], "`drafts.withdraw`"),
         }
     }
 
     fn foreign(&self, name: &str, owner: &str) -> Diagnostic {
         let problem = Diagnostic::new(format!("`{name}` is a fact of {owner} units, which this never sees"));
         match self.providers {
+            [] => Diagnostic::new(format!("`{name}` is a fact of {owner} units")).help("name one with --unit"),
             [provider] => problem.help(format!("`sluice workflows facts --provider {provider}` lists its facts")),
             _ => problem,
         }

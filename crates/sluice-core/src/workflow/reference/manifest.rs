@@ -79,7 +79,7 @@ const GATES: &[Key] = &[
 const MODE: Kind = Kind::OneOf(ModeName::VARIANTS);
 const WINDOW: Key = key("window", Kind::Duration, "With `delay`, and only then: how long you have to step in.");
 
-const APPROVAL: &[Key] = &[
+pub(super) const APPROVAL: &[Key] = &[
     key("mode", MODE, "The mode of a gate of any kind for which no rule holds."),
     WINDOW,
     key("rule", Kind::Tables(RULE), "Tried in order; the first that holds decides."),

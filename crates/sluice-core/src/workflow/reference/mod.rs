@@ -1,12 +1,15 @@
 //! The keys of a manifest and the arguments of each step, declared once. The loader refuses what is not declared
 //! here, and the JSON Schema, `workflows steps` and the reference pages are made from the same lists.
 
+mod intent;
 mod manifest;
+pub mod pages;
 pub mod schema;
 mod steps;
 
 use std::fmt;
 
+pub use self::intent::INTENT;
 pub use self::manifest::{DEFAULT_DEPTH, DEFAULT_ORDER, DEPTHS, MANIFEST};
 pub use self::steps::{STEPS, StepDeclaration};
 use crate::diagnostic::quoted;
@@ -48,6 +51,7 @@ pub enum Kind {
     Table(&'static [Key]),
     Tables(&'static [Key]),
     Steps,
+    Either(&'static [Kind]),
 }
 
 /// What leaving a key out means.
@@ -58,6 +62,17 @@ pub enum Absent {
     Word(&'static str),
     Number(i64),
     Bool(bool),
+}
+
+impl Absent {
+    pub fn default(self) -> Option<serde_json::Value> {
+        match self {
+            Self::Allowed | Self::Refused => None,
+            Self::Word(word) => Some(word.into()),
+            Self::Number(number) => Some(number.into()),
+            Self::Bool(value) => Some(value.into()),
+        }
+    }
 }
 
 const fn key(name: &'static str, kind: Kind, meaning: &'static str) -> Key {
@@ -77,8 +92,12 @@ impl Key {
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::OneOf([word]) => return write!(f, "`{word}`"),
             Self::OneOf(words) => return write!(f, "one of {}", quoted(*words)),
             Self::ListOf(words) => return write!(f, "a list of {}", quoted(*words)),
+            Self::Either(kinds) => {
+                return f.write_str(&kinds.iter().map(Self::to_string).collect::<Vec<_>>().join("; or "));
+            }
             Self::Text | Self::Value => "string",
             Self::Localized => "string, localized",
             Self::Predicate => "predicate",

@@ -1,17 +1,16 @@
-//! The JSON Schema of `workflow.toml`, for editors. It knows shapes and words; the loader also checks meaning.
+//! The JSON Schemas of the manifests, for editors. They know shapes and words; the loader also checks meaning.
 
 use serde_json::{Map, Value, json};
 use strum::IntoEnumIterator;
 
-use super::{Absent, Key, Kind, MANIFEST, STEPS};
+use super::{Absent, INTENT, Key, Kind, MANIFEST, STEPS};
 use crate::workflow::events;
 use crate::workflow::facts::{Group, Provider};
 use crate::workflow::profile::Profile;
 
 /// The schema, with the facts and verbs of this profile to complete.
 pub fn workflow(profile: &Profile) -> Value {
-    let mut schema = json!({ "$schema": "http://json-schema.org/draft-07/schema#", "title": "A sluice workflow" });
-    merge(&mut schema, table(MANIFEST));
+    let mut schema = document("A sluice workflow", MANIFEST);
     let facts = profile.vocabulary.iter().map(|(_, fact)| fact);
     let facts = facts.filter(|fact| !matches!(fact.group, Group::Gate | Group::Draft | Group::Held));
     let facts: Vec<_> = facts.map(|fact| &fact.name).collect();
@@ -22,6 +21,19 @@ pub fn workflow(profile: &Profile) -> Value {
         "event": { "enum": events::kinds(&profile.tasks) },
         "step": step(),
     });
+    schema
+}
+
+pub fn intent() -> Value {
+    let mut schema = document("A sluice intent", INTENT);
+    schema["oneOf"] = json!([{ "required": ["prompt"] }, { "required": ["pipeline"] }]);
+    schema
+}
+
+fn document(title: &str, keys: &[Key]) -> Value {
+    let mut schema = table(keys);
+    schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    schema["title"] = title.into();
     schema
 }
 
@@ -55,9 +67,18 @@ fn table(keys: &[Key]) -> Value {
 }
 
 fn property(key: &Key) -> Value {
+    let mut schema = of_kind(key.kind);
+    schema["description"] = key.meaning.into();
+    if let Some(default) = key.absent.default() {
+        schema["default"] = default;
+    }
+    schema
+}
+
+fn of_kind(kind: Kind) -> Value {
     let list = |items: Value| json!({ "type": "array", "items": items });
     let defined = |name: &str| json!({ "$ref": format!("#/definitions/{name}") });
-    let mut schema = match key.kind {
+    match kind {
         Kind::Text | Kind::Localized | Kind::Predicate | Kind::Date | Kind::File => json!({ "type": "string" }),
         Kind::Bool => json!({ "type": "boolean" }),
         Kind::Flag => json!({ "enum": [true, false, "true", "false"] }),
@@ -80,19 +101,6 @@ fn property(key: &Key) -> Value {
         Kind::Table(keys) => table(keys),
         Kind::Tables(keys) => list(table(keys)),
         Kind::Steps => json!({ "type": "array", "minItems": 1, "items": defined("step") }),
-    };
-    schema["description"] = key.meaning.into();
-    match key.absent {
-        Absent::Allowed | Absent::Refused => {}
-        Absent::Word(word) => schema["default"] = word.into(),
-        Absent::Number(number) => schema["default"] = number.into(),
-        Absent::Bool(value) => schema["default"] = value.into(),
-    }
-    schema
-}
-
-fn merge(object: &mut Value, more: Value) {
-    if let (Value::Object(object), Value::Object(more)) = (object, more) {
-        object.extend(more);
+        Kind::Either(kinds) => json!({ "anyOf": kinds.iter().copied().map(of_kind).collect::<Vec<_>>() }),
     }
 }

@@ -28,7 +28,7 @@ pub const STEPS: &[StepDeclaration] = &[
         does: "Starts a turn of an intent on the unit, and goes on without waiting for it. Except on pull requests, the \
                workflow must set `limits.per_day`.",
         refused: "a daily limit of turns or of spend is reached; a pull request is paused, busy or waiting for its \
-                  brief; another unit has an open turn of the intent; or the intent takes its repository from an input",
+                  brief; any other unit already has an open turn of the intent; or the intent takes its repository from an input",
         arguments: TURN_START,
     },
     StepDeclaration {
