@@ -2,6 +2,7 @@
 
 mod cli;
 mod terminal;
+mod web;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -41,6 +41,12 @@ pub fn after(db: &Connection, id: i64) -> Result<Vec<Event>> {
     Ok(select.query_map([id], event)?.collect::<Result<_, _>>()?)
 }
 
+/// A unit's newest events, newest first.
+pub fn newest_of(db: &Connection, unit: &str, most: u32) -> Result<Vec<Event>> {
+    let mut select = db.prepare_cached("SELECT * FROM events WHERE unit = ? ORDER BY id DESC LIMIT ?")?;
+    Ok(select.query_map(params![unit, most], event)?.collect::<Result<_, _>>()?)
+}
+
 fn event(row: &Row) -> rusqlite::Result<Event> {
     Ok(Event {
         id: row.get(0)?,

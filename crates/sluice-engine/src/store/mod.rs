@@ -8,6 +8,7 @@ pub mod items;
 pub mod ledger;
 pub mod links;
 pub mod marks;
+pub mod overview;
 pub mod pauses;
 pub mod sessions;
 pub mod tasks;

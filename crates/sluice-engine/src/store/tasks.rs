@@ -53,6 +53,12 @@ pub fn all(db: &Connection) -> Result<Vec<Task>> {
     select(db, "true ORDER BY rowid", [])
 }
 
+/// The tasks in a state whose titles hold a text, newest first.
+pub fn in_state(db: &Connection, state: &str, text: &str, skip: u32, most: u32) -> Result<Vec<Task>> {
+    let condition = "state = ? AND instr(lower(title), lower(?)) ORDER BY rowid DESC LIMIT ? OFFSET ?";
+    select(db, condition, params![state, text, most, skip])
+}
+
 /// The tasks that hold a unit: the open ones first, then the oldest. The first is "its task".
 pub fn holding(db: &Connection, unit: &str) -> Result<Vec<Task>> {
     select(db, "id IN (SELECT task FROM task_units WHERE unit = ?) ORDER BY closed, rowid", [unit])

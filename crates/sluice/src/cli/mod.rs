@@ -6,10 +6,12 @@ mod eject;
 mod gates;
 mod graph;
 mod init;
+mod open;
 mod pipelines;
 mod profile;
 mod schema;
 mod selection;
+mod serve;
 mod task;
 mod workflows;
 mod workspace;
@@ -50,6 +52,8 @@ enum Command {
     // Workflows.
     Workflows(workflows::Args),
     Profile(profile::Args),
+    Serve(serve::Args),
+    Open(open::Args),
     Task(task::Args),
     Workspace(workspace::Args),
 }
@@ -85,6 +89,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         // Workflows.
         Command::Workflows(args) => workflows::run(args, context),
         Command::Profile(args) => profile::run(args, context),
+        Command::Serve(args) => serve::run(args, context),
+        Command::Open(args) => open::run(args, context),
         Command::Task(args) => task::run(args, context),
         Command::Workspace(args) => workspace::run(args, context),
     }

@@ -30,6 +30,7 @@ CREATE TABLE tasks (
     moved_at         INTEGER NOT NULL,
     closed           INTEGER NOT NULL
 );
+CREATE INDEX tasks_by_state ON tasks (state);
 CREATE INDEX sleeping_tasks ON tasks (id) WHERE wake IS NOT NULL;
 
 -- tasks.units, the other way round.

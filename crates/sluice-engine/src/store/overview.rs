@@ -1,0 +1,49 @@
+//! Counts and totals across the store, for the cockpit's navigation and its metrics.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rusqlite::Connection;
+use sluice_core::budget::Usage;
+
+use super::Millis;
+
+#[derive(Debug, Clone, Default)]
+pub struct Tally(pub BTreeMap<String, usize>);
+
+impl Tally {
+    pub fn of(&self, word: &str) -> usize {
+        self.0.get(word).copied().unwrap_or_default()
+    }
+
+    pub fn total(&self) -> usize {
+        self.0.values().sum()
+    }
+}
+
+pub fn open_gates_by_kind(db: &Connection) -> Result<Tally> {
+    tally(db, "SELECT kind, count(*) FROM gates INDEXED BY open_gates WHERE status = 'open' GROUP BY kind")
+}
+
+pub fn tasks_by_state(db: &Connection) -> Result<Tally> {
+    tally(db, "SELECT state, count(*) FROM tasks GROUP BY state")
+}
+
+pub fn tasks_in(db: &Connection, state: &str) -> Result<usize> {
+    let mut select = db.prepare_cached("SELECT count(*) FROM tasks WHERE state = ?")?;
+    Ok(select.query_row([state], |row| row.get::<_, u32>(0))? as usize)
+}
+
+/// What everything has used since a time, whoever started it.
+pub fn usage_since(db: &Connection, since: Timestamp) -> Result<Usage> {
+    let mut select = db.prepare_cached("SELECT total(tokens), total(cost) FROM ledger WHERE at >= ?")?;
+    Ok(select
+        .query_row([Millis(since)], |row| Ok(Usage { tokens: row.get::<_, f64>(0)? as u64, cost: row.get(1)? }))?)
+}
+
+fn tally(db: &Connection, sql: &str) -> Result<Tally> {
+    let mut select = db.prepare_cached(sql)?;
+    let counts = select.query_map([], |row| Ok((row.get(0)?, row.get::<_, u32>(1)? as usize)))?;
+    Ok(Tally(counts.collect::<Result<_, _>>()?))
+}

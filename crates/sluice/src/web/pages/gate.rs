@@ -1,0 +1,114 @@
+//! A gate as an item in a list: what it asks, what it takes to decide, and the decision.
+
+use anyhow::Result;
+use axum::Form;
+use axum::extract::{Path, State};
+use maud::{Markup, html};
+use serde::Deserialize;
+use sluice_core::digest::Digest;
+use sluice_core::gate::{GateIntent, GateKind, GateStatus};
+use sluice_engine::gate::{self, Decision};
+use sluice_engine::store::gates::{self, Gate};
+use sluice_engine::world::Scene;
+
+use crate::web::app::App;
+use crate::web::html::icon::{self, icon};
+use crate::web::html::markdown;
+use crate::web::html::parts::{ago, capitalised, first_line, key, until};
+use crate::web::reply::{Done, Failure};
+
+/// The first is open.
+pub fn items(scene: Scene, gates: &[Gate]) -> Result<Markup> {
+    Ok(html! { @for (place, gate) in gates.iter().enumerate() { (item(scene, gate, place == 0)?) } })
+}
+
+fn item(scene: Scene, gate: &Gate, open: bool) -> Result<Markup> {
+    let request = &gate.request;
+    // Named by its subject, so that it stays open, with what was typed, when a newer gate takes its place.
+    let id = format!("gate-{}", Digest::of(&request.subject).short());
+    let (shape, tone) = match request.kind {
+        GateKind::Question => (icon::QUESTION, "wait"),
+        GateKind::Approval | GateKind::Trust | GateKind::Step => (icon::SHIELD, "wait"),
+        GateKind::Draft | GateKind::Post => (icon::SEND, "idle"),
+        GateKind::Plan => (icon::BOLT, "idle"),
+        GateKind::Proposal => (icon::MERGE, "idle"),
+    };
+    let details = request.ask.trim().split_once('\n').map(|(_, rest)| rest);
+    Ok(html! {
+        details.item #(id) name="items" data-row open[open] {
+            summary.row {
+                span.badge.(tone) { (icon(shape)) (capitalised(request.kind.into())) }
+                span.name.clip { (first_line(&request.ask)) }
+                span.about.clip {}
+                @if let Some(end) = request.release_at {
+                    span.badge.busy { (icon(icon::CLOCK)) span { "Goes ahead in " (until(end, scene.now)) } }
+                }
+                span.cell.roomy { (ago(gate.opened_at, scene.now)) }
+            }
+            .stack {
+                @if let Some(details) = details { .prose { (markdown::render(details)) } }
+                (form(gate, &id, &request.version))
+            }
+        }
+    })
+}
+
+fn form(gate: &Gate, id: &str, version: &str) -> Markup {
+    let intents = &gate.request.intents;
+    let (written, first) = (intents.iter().find(|intent| intent.answer), intents.first());
+    let first_with = |wanted: fn(&GateIntent) -> bool| intents.iter().find(|intent| !intent.answer && wanted(intent));
+    let approves = first_with(|intent| intent.status == GateStatus::Approved);
+    let refuses = first_with(|intent| matches!(intent.status, GateStatus::Rejected | GateStatus::Dismissed));
+    html! {
+        form.stack method="post" action={ "/gates/" (gate.id) } data-version={ (gate.id) "-" (version) } {
+            input #{ (id) "-version" } type="hidden" name="version" value=(version);
+            @if let Some(intent) = written {
+                @let what = if intent.status == GateStatus::Answered { "Your answer" } else { "Guidance, if any" };
+                textarea #{ (id) "-text" } name="text" aria-label=(what) placeholder={ (what) " (W)" } data-key="w" {}
+            }
+            .inline {
+                @for intent in intents {
+                    @let shortcut = [(approves, "a"), (refuses, "x")].into_iter().find(|(one, _)| *one == Some(intent)).map(|(_, key)| key);
+                    button.primary[first == Some(intent)] name="intent" value=(intent.name) data-key=[shortcut] data-sends[written == Some(intent)] {
+                        (intent.label)
+                        @if let Some(shortcut) = shortcut { (key(shortcut)) }
+                        @if written == Some(intent) { kbd aria-hidden="true" { "Ctrl ↵" } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Decided {
+    intent: String,
+    version: String,
+    text: Option<String>,
+}
+
+pub async fn decide(State(app): State<App>, Path(id): Path<i64>, Form(form): Form<Decided>) -> Result<Done, Failure> {
+    let settled = app.work(move |world, store| {
+        world.write(store, |scene| {
+            let gate = still_open(scene, id)?;
+            if form.version != gate.request.version {
+                return Err(Failure::changed("This").into());
+            }
+            let takes_text = gate.request.intents.iter().any(|intent| intent.name == form.intent && intent.answer);
+            let text = form.text.as_deref().filter(|_| takes_text).map(|text| text.replace("\r\n", "\n"));
+            if takes_text && text.as_deref().is_none_or(|text| text.trim().is_empty()) {
+                return Err(Failure::new(axum::http::StatusCode::BAD_REQUEST, "Write something first.").into());
+            }
+            gate::decide(scene, Decision { gate: id, intent: &form.intent, text: text.as_deref(), version: None })
+        })
+    });
+    Ok(Done::saying(capitalised(settled.await?.status.into())))
+}
+
+pub fn still_open(scene: Scene, id: i64) -> Result<Gate> {
+    let gate = gates::get(scene.db, id)?.ok_or_else(|| Failure::missing(format_args!("gate {id}")))?;
+    match gate.status {
+        GateStatus::Open => Ok(gate),
+        status => Err(Failure::new(axum::http::StatusCode::CONFLICT, format!("gate {id} is already {status}")).into()),
+    }
+}

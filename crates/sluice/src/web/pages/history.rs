@@ -1,0 +1,40 @@
+//! Events as a timeline.
+
+use anyhow::Result;
+use maud::{Markup, html};
+use sluice_engine::store::events::{self, Event};
+use sluice_engine::world::Scene;
+
+use crate::web::html::parts::{ago, capitalised, encoded, first_line};
+
+pub const EVENTS: u32 = 30;
+
+pub fn unit_address(unit: &str) -> String {
+    format!("/units/{}", encoded(unit))
+}
+
+pub fn of_units(scene: Scene, units: &[String]) -> Result<Markup> {
+    let each = units.iter().map(|unit| events::newest_of(scene.db, unit, EVENTS));
+    let mut events = each.collect::<Result<Vec<_>>>()?.concat();
+    events.sort_by_key(|event| -event.id);
+    events.truncate(EVENTS as usize);
+    Ok(html! {
+        .panel.list {
+            @for event in &events { .row { (line(scene, event, &event.key)) } }
+            @if events.is_empty() { p.none { "Nothing has happened yet." } }
+        }
+    })
+}
+
+pub fn line(scene: Scene, event: &Event, subject: &str) -> Markup {
+    let kind = event.kind.trim_start_matches("verb_").replace(['_', '.'], " ");
+    let was = if event.kind.starts_with("verb_") { "was " } else { "" };
+    html! {
+        span.name.clip { (capitalised(&kind)) }
+        span.about.clip title=(format!("{:.1000}", event.data)) {
+            (format!("{subject:.60}"))
+            @if !event.data.is_empty() { " · " (was) (format!("{:.200}", first_line(&event.data))) }
+        }
+        span.cell { (ago(event.at, scene.now)) }
+    }
+}

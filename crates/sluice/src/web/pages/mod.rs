@@ -1,0 +1,73 @@
+//! One module for each page, with the forms on it.
+
+pub mod gate;
+mod history;
+mod needs_you;
+mod task;
+mod tasks;
+
+use axum::Router;
+use axum::extract::State;
+use axum::response::Response;
+use axum::routing::{get, post};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::app::App;
+use super::html::parts::{encoded, key};
+use super::reply::Failure;
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/", get(needs_you::page))
+        .route("/gates/{id}", post(gate::decide))
+        .route("/tasks", get(tasks::page).post(tasks::capture))
+        .route("/tasks/{id}", get(task::page))
+        .route("/tasks/{id}/{verb}", post(task::run_verb))
+        .fallback(not_found)
+}
+
+async fn not_found(State(app): State<App>) -> Response {
+    app.page(|_| Err(Failure::missing("page at this address").into())).await
+}
+
+/// Which part of a long list a page shows.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Listing {
+    state: String,
+    q: String,
+    skip: u32,
+}
+
+impl Listing {
+    const ROWS: u32 = 50;
+
+    /// Links to the rows before and after these.
+    fn pager(&self, path: &str, rows: u32, more: bool) -> Markup {
+        let at = |skip: u32| format!("{path}?state={}&q={}&skip={skip}", encoded(&self.state), encoded(&self.q));
+        html! {
+            @if self.skip > 0 { a.row.more data-row href=(at(self.skip.saturating_sub(rows))) { "Previous" } }
+            @if more { a.row.more data-row href=(at(self.skip.saturating_add(rows))) { "More" } }
+        }
+    }
+
+    fn search(&self, path: &str, label: &str) -> Markup {
+        html! {
+            form.search action=(path) role="search" {
+                input type="hidden" name="state" value=(self.state);
+                input #filter name="q" value=(self.q) placeholder=(label) aria-label=(label) data-key="/" autocomplete="off";
+                (key("/"))
+            }
+        }
+    }
+}
+
+fn tab(address: &str, label: &str, count: usize, current: bool) -> Markup {
+    html! {
+        a href=(address) aria-current=[current.then_some("true")] {
+            (label)
+            @if count > 0 { span.number { (super::html::parts::thousands(count as u64)) } }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The home page: every decision that waits, then what is running and what it costs.
+
+use anyhow::Result;
+use axum::extract::{Query, State};
+use axum::response::Response;
+use maud::{Markup, html};
+use sluice_core::gate::GateKind;
+use sluice_engine::store::gates::{self, Gate};
+use sluice_engine::store::{ledger, overview};
+use sluice_engine::world::Scene;
+
+use super::{Listing, gate};
+use crate::web::app::App;
+use crate::web::html::frame::{Page, Place};
+use crate::web::html::icon;
+use crate::web::html::parts::{dollars, empty, gauge, section, thousands};
+
+/// Each is drawn with its documents, so that moving to it needs no request.
+const GATES: u32 = 20;
+
+pub async fn page(State(app): State<App>, Query(listing): Query<Listing>) -> Response {
+    app.page(move |scene| {
+        let mut open = gates::all_open(scene.db)?;
+        open.sort_by_key(urgency);
+        let rest = open.get(listing.skip as usize..).unwrap_or_default();
+        let shown = &rest[..rest.len().min(GATES as usize)];
+        let body = html! {
+            @if open.is_empty() {
+                (empty(icon::TICK, "Nothing needs you", html! { "Questions, approvals and drafts appear here as they come up." }))
+            } @else {
+                .panel.list { (gate::items(scene, shown)?) (listing.pager("/", GATES, shown.len() < rest.len())) }
+            }
+            .split { div {} (spend(scene)?) }
+        };
+        Ok(Page::of(Place::NEEDS_YOU, body))
+    })
+    .await
+}
+
+/// First what will go ahead by itself, then what holds up an agent, then what keeps other people waiting.
+fn urgency(gate: &Gate) -> impl Ord + use<> {
+    let rank = match gate.request.kind {
+        GateKind::Question | GateKind::Approval | GateKind::Trust => 0,
+        GateKind::Draft | GateKind::Post => 1,
+        GateKind::Step | GateKind::Plan => 2,
+        GateKind::Proposal => 3,
+    };
+    (gate.request.release_at.unwrap_or(jiff::Timestamp::MAX), rank, gate.id)
+}
+
+fn spend(scene: Scene) -> Result<Markup> {
+    let (today, limit) = (scene.today()?, scene.world.config.workflows.budget_per_day_usd);
+    let (automatic, all) = (ledger::automatic_cost_since(scene.db, today)?, overview::usage_since(scene.db, today)?);
+    let tone = match automatic / limit {
+        ..0.8 => "good",
+        ..1.0 => "wait",
+        _ => "bad",
+    };
+    let body = html! {
+        .panel.padded.stack {
+            p { span.spend.number { (dollars(all.cost)) } span.faint { " · " (thousands(all.tokens)) " tokens" } }
+            (gauge(&[(tone, automatic)], limit))
+            p.faint { "Workflows spent " span.soft.strong { (dollars(automatic)) } " of their " (dollars(limit)) }
+        }
+    };
+    Ok(section("Spent today", "", body))
+}
