@@ -153,6 +153,7 @@ fn settle(scene: Scene, gate: &Gate, intent: &GateIntent, text: Option<&str>, by
 /// What follows from a settled gate. An error refuses the decision.
 fn consequence(scene: Scene, gate: &Gate, by_person: bool) -> Result<()> {
     match gate.request.kind {
+        GateKind::Draft => crate::outbox::approval::consequence(scene, gate),
         GateKind::Proposal => crate::task::verb::decided(scene, gate, by_person),
         _ => Ok(()),
     }

@@ -56,6 +56,10 @@ pub struct Progress {
     /// Why it is where it is, for a person.
     pub reason: String,
     pub dropped: Option<Dropped>,
+    /// It can never be posted, so approving it only drops it, like this.
+    pub barred: Option<Dropped>,
+    /// The draft that must be sent first: its turn's push.
+    pub after: Option<i64>,
     pub receipt: Option<Receipt>,
     /// The service is left alone until then.
     pub not_before: Option<Timestamp>,
@@ -118,6 +122,9 @@ impl Progress {
 
     /// It was approved, or a person asked for another try. One that may be there already is looked for first.
     pub fn release(&mut self) {
+        if let Some(why) = self.barred {
+            return self.discard(why, &format!("nothing was posted: {}", self.reason));
+        }
         let doubtful = self.doubt_since.is_some();
         self.insisted = doubtful && self.status == Status::Failed;
         (self.requests, self.failed_reads) = (0, 0);
@@ -127,6 +134,11 @@ impl Progress {
     /// It needs a person's approval again.
     pub fn hold(&mut self, reason: &str) {
         self.go(Status::Held, reason, None);
+    }
+
+    pub fn bar(&mut self, why: Dropped, reason: &str) {
+        self.barred = Some(why);
+        self.hold(reason);
     }
 
     pub fn discard(&mut self, why: Dropped, reason: &str) {
@@ -152,7 +164,7 @@ impl Progress {
             Sent::Refused(reason) => self.go(Status::Failed, &reason, None),
             Sent::Later { reason, until } => {
                 self.requests = self.requests.saturating_sub(1);
-                self.go(Status::Queued, &reason, Some(until.unwrap_or(after(now, pause))));
+                self.go(Status::Queued, &reason, Some(until.filter(|until| *until > now).unwrap_or(after(now, pause))));
             }
             Sent::Unknown(reason) => self.go(Status::Sending, &reason, None),
         }
@@ -176,15 +188,26 @@ impl Progress {
         }
     }
 
-    /// The service could not be read. `until` is the end of a rate limit.
-    pub fn could_not_read(&mut self, error: &str, until: Option<Timestamp>, now: Timestamp, pause: SignedDuration) {
+    /// A post that is safe to repeat is not looked for: it goes again.
+    pub fn repeat(&mut self, now: Timestamp, pause: SignedDuration) {
+        self.seen_absent = true;
+        self.looked(Sighting::Absent, now, pause);
+        self.not_before = (self.status == Status::Queued && self.requests > 0).then(|| after(now, pause));
+    }
+
+    /// The service has asked to be left alone, which is no failure.
+    pub fn postpone(&mut self, reason: &str, until: Timestamp) {
+        self.go(self.status, reason, Some(until));
+    }
+
+    pub fn could_not_read(&mut self, error: &str, now: Timestamp, pause: SignedDuration) {
         let backoff = pause.saturating_mul(1 << self.failed_reads.min(TRIES));
         self.failed_reads += 1;
         match self.status {
             Status::Sending if self.failed_reads >= TRIES => {
                 self.go(Status::Failed, &format!("it may have been posted, and sluice cannot look: {error}"), None);
             }
-            status => self.go(status, error, Some(until.unwrap_or(after(now, backoff)))),
+            status => self.go(status, error, Some(after(now, backoff))),
         }
     }
 
@@ -231,9 +254,7 @@ mod tests {
                         progress.release();
                     }
                     Next::Wait(time) => now = time,
-                    Next::Send | Next::Look(_) if random.u8(..3) == 0 => {
-                        progress.could_not_read("502", None, now, PAUSE)
-                    }
+                    Next::Send | Next::Look(_) if random.u8(..3) == 0 => progress.could_not_read("502", now, PAUSE),
                     Next::Send => {
                         progress.start(now);
                         stored = progress.clone();
@@ -264,7 +285,7 @@ mod tests {
     #[test]
     fn a_post_that_cannot_be_looked_for_waits_for_a_person() {
         let mut progress = in_doubt();
-        (0..TRIES).for_each(|_| progress.could_not_read("502", None, START, PAUSE));
+        (0..TRIES).for_each(|_| progress.could_not_read("502", START, PAUSE));
         assert_eq!(progress.reason, "it may have been posted, and sluice cannot look: 502");
         assert_eq!(progress.next(Timestamp::MAX), Next::Nothing);
     }

@@ -1,8 +1,10 @@
 //! A draft is a post in the user's name that has not gone out yet: what it says, where it goes, and how far it got.
 
+pub mod audience;
 pub mod delivery;
 mod markdown;
 mod post;
+pub mod spacing;
 pub mod text;
 mod wanted;
 
@@ -23,8 +25,6 @@ pub struct Draft {
     pub origin: Origin,
     pub post: Post,
     pub progress: Progress,
-    /// It is stored and never sent.
-    pub dry_run: bool,
     pub created_at: Timestamp,
     /// When it was sent or dropped.
     pub settled_at: Option<Timestamp>,
@@ -38,6 +38,8 @@ pub struct Origin {
     pub unit: String,
     /// The task that it was made for, as a unit.
     pub task: Option<String>,
+    /// That task had already ended, so its being ended does not withdraw the draft.
+    pub after_end: bool,
     pub workflow: Option<String>,
     /// Set when a turn proposed it.
     pub intent: Option<String>,
@@ -50,8 +52,6 @@ pub struct Origin {
     pub person: String,
     pub items: Vec<i64>,
     pub effects: Vec<Effect>,
-    /// The draft that must be sent first: its turn's push.
-    pub after: Option<i64>,
 }
 
 impl Origin {

@@ -130,9 +130,23 @@ impl Post {
         Some(format!("it has {length} characters, and the limit is {limit}"))
     }
 
+    /// What it does, for a person: `review (approve)`, `reaction :eyes:`.
+    pub fn action(&self) -> String {
+        match (&self.verdict, &self.reaction, &self.push) {
+            (Some(verdict), ..) => format!("review ({})", verdict.to_string().replace('_', " ")),
+            (_, Some(emoji), _) => format!("reaction :{emoji}:"),
+            (.., Some(Push { commit, branch, base: None, .. })) => format!("push of {commit:.8} to {branch}"),
+            (.., Some(Push { commit, branch, base: Some(base), .. })) => {
+                format!("push of {commit:.8} to the new branch {branch}, and a draft pull request into {base}")
+            }
+            _ if self.direct.is_some() => "direct message".to_owned(),
+            _ => self.delivery.to_string(),
+        }
+    }
+
     /// Whether the unit, now at `head`, has changed since the approver last heard of it.
     pub fn is_behind(&self, head: &str) -> bool {
-        self.moved_to.as_ref().or(self.head.as_ref()).is_some_and(|seen| seen != head)
+        self.head.as_ref().is_some_and(|seen| seen != head) && self.moved_to.as_deref() != Some(head)
     }
 
     /// Moves each line comment that the diff does not show into the text, since one such comment fails a whole review.

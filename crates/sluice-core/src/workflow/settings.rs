@@ -53,6 +53,10 @@ settings! {
         classify_per_day: u32 = 50,
         brief_enabled: bool,
         drafts_repeat_after: SignedDuration = days(7),
+        /// How long a post may take to show, and so how far apart the reads are that look for one.
+        drafts_confirm_after: SignedDuration = SignedDuration::from_secs(30),
+        /// The least time between two posts to one service.
+        drafts_pace: SignedDuration = SignedDuration::from_secs(1),
         ui_locale: Option<String>,
         tasks: TaskSettings,
         cleanup: Cleanup,
@@ -142,6 +146,8 @@ impl Settings {
         root.section("brief", |brief| brief.assign("enabled", &mut settings.brief_enabled, Field::bool));
         root.section("drafts", |drafts| {
             drafts.assign("repeat_after", &mut settings.drafts_repeat_after, Field::duration);
+            drafts.assign("confirm_after", &mut settings.drafts_confirm_after, interval);
+            drafts.assign("pace", &mut settings.drafts_pace, Field::duration);
         });
         root.section("ui", |ui| settings.ui_locale = ui.get("locale").and_then(|field| field.string()));
         root.section("tasks", |tasks| settings.tasks.read(tasks));

@@ -42,6 +42,11 @@ pub trait Outlet: Sync {
         Ok(None)
     }
 
+    /// A post with the effect `unit.closed` has been sent.
+    fn close(&self, _scene: Scene, _unit: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Fails if the provider is off or has no token.
     async fn connect(&self, world: &World) -> Result<Box<dyn Courier>>;
 }

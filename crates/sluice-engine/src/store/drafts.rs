@@ -10,20 +10,23 @@ use sluice_core::draft::{Draft, Origin, Post};
 
 use super::{Json, Millis};
 
-/// Stores a new draft, held.
-pub fn insert(db: &Connection, origin: Origin, post: Post, now: Timestamp) -> Result<Draft> {
-    let (marker, progress) = (uuid::Uuid::new_v4().simple().to_string(), Progress::default());
-    let sql = "INSERT INTO drafts (marker, origin, post, progress, dry_run, created_at) VALUES (?, ?, ?, ?, 0, ?)";
+pub fn insert(db: &Connection, origin: Origin, post: Post, progress: Progress, now: Timestamp) -> Result<Draft> {
+    let marker = uuid::Uuid::new_v4().simple().to_string();
+    let sql = "INSERT INTO drafts (marker, origin, post, progress, created_at) VALUES (?, ?, ?, ?, ?)";
     let id =
         db.prepare_cached(sql)?.insert(params![marker, Json(&origin), Json(&post), Json(&progress), Millis(now)])?;
-    Ok(Draft { id, marker, origin, post, progress, dry_run: false, created_at: now, settled_at: None })
+    Ok(Draft { id, marker, origin, post, progress, created_at: now, settled_at: None })
 }
 
 pub fn save(db: &Connection, draft: &mut Draft, now: Timestamp) -> Result<()> {
     draft.settled_at = draft.progress.status.is_settled().then(|| draft.settled_at.unwrap_or(now));
-    let Draft { id, post, progress, dry_run, settled_at, .. } = &*draft;
-    db.prepare_cached("UPDATE drafts SET post = ?, progress = ?, dry_run = ?, settled_at = ? WHERE id = ?")?
-        .execute(params![Json(post), Json(progress), dry_run, settled_at.map(Millis), id])?;
+    let Draft { id, post, progress, settled_at, .. } = &*draft;
+    db.prepare_cached("UPDATE drafts SET post = ?, progress = ?, settled_at = ? WHERE id = ?")?.execute(params![
+        Json(post),
+        Json(progress),
+        settled_at.map(Millis),
+        id
+    ])?;
     Ok(())
 }
 
@@ -39,9 +42,23 @@ pub fn unsettled(db: &Connection) -> Result<Vec<Draft>> {
     select(db, "settled_at IS NULL", [])
 }
 
-/// The drafts that are approved and not yet known to be posted.
-pub fn under_way(db: &Connection) -> Result<Vec<Draft>> {
-    select(db, "settled_at IS NULL AND status IN ('queued', 'sending')", [])
+pub fn held(db: &Connection) -> Result<Vec<Draft>> {
+    select(db, "settled_at IS NULL AND status = 'held'", [])
+}
+
+/// The newest of those that were sent or dropped.
+pub fn settled(db: &Connection, most: u32) -> Result<Vec<Draft>> {
+    select(db, "settled_at IS NOT NULL ORDER BY id DESC LIMIT ?", [most])
+}
+
+/// The approved drafts whose turn it is: the oldest for each target, so that posts arrive in order, and none that
+/// waits for a push.
+pub fn in_line(db: &Connection) -> Result<Vec<Draft>> {
+    let first =
+        "id IN (SELECT min(id) FROM drafts AS draft WHERE settled_at IS NULL AND status IN ('queued', 'sending')
+        AND NOT EXISTS (SELECT 1 FROM drafts WHERE id = draft.progress ->> 'after' AND settled_at IS NULL)
+        GROUP BY target)";
+    select(db, first, [])
 }
 
 /// What a workflow has proposed for a unit.
@@ -85,7 +102,6 @@ fn draft(row: &Row) -> rusqlite::Result<Draft> {
         origin: row.get::<_, Json<_>>("origin")?.0,
         post: row.get::<_, Json<_>>("post")?.0,
         progress: row.get::<_, Json<_>>("progress")?.0,
-        dry_run: row.get("dry_run")?,
         created_at: row.get::<_, Millis>("created_at")?.0,
         settled_at: row.get::<_, Option<Millis>>("settled_at")?.map(|time| time.0),
     })

@@ -7,6 +7,7 @@ mod gates;
 mod graph;
 mod init;
 mod open;
+mod outbox;
 mod pipelines;
 mod profile;
 mod schema;
@@ -54,6 +55,7 @@ enum Command {
     Profile(profile::Args),
     Serve(serve::Args),
     Open(open::Args),
+    Outbox(outbox::Args),
     Task(task::Args),
     Workspace(workspace::Args),
 }
@@ -91,6 +93,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Profile(args) => profile::run(args, context),
         Command::Serve(args) => serve::run(args, context),
         Command::Open(args) => open::run(args, context),
+        Command::Outbox(args) => outbox::run(args, context),
         Command::Task(args) => task::run(args, context),
         Command::Workspace(args) => workspace::run(args, context),
     }

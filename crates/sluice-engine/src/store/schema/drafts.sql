@@ -4,7 +4,6 @@ CREATE TABLE drafts (
     origin     TEXT NOT NULL, -- JSON: who proposed it and what for
     post       TEXT NOT NULL, -- JSON: what a person approves
     progress   TEXT NOT NULL, -- JSON: how far it got
-    dry_run    INTEGER NOT NULL,
     created_at INTEGER NOT NULL,
     settled_at INTEGER,
     unit       TEXT AS (origin ->> 'unit') STORED,
