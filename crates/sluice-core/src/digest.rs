@@ -22,6 +22,11 @@ impl Digest {
         hasher.finalize().into()
     }
 
+    /// One digest for several, in order.
+    pub fn join(digests: impl IntoIterator<Item = Self>) -> Self {
+        Self::of(digests.into_iter().flat_map(Self::to_bytes).collect::<Vec<u8>>())
+    }
+
     pub fn to_bytes(self) -> [u8; 16] {
         self.0.to_be_bytes()
     }
@@ -38,9 +43,24 @@ impl From<blake3::Hash> for Digest {
     }
 }
 
+/// A count, to `join` with digests.
+impl From<u32> for Digest {
+    fn from(count: u32) -> Self {
+        Self(count.into())
+    }
+}
+
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:032x}", self.0)
+    }
+}
+
+impl std::str::FromStr for Digest {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(hex: &str) -> Result<Self, Self::Err> {
+        u128::from_str_radix(hex, 16).map(Self)
     }
 }
 
@@ -52,6 +72,21 @@ impl Serialize for Digest {
 
 impl<'de> Deserialize<'de> for Digest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        u128::from_str_radix(&String::deserialize(deserializer)?, 16).map(Self).map_err(serde::de::Error::custom)
+        deserializer.deserialize_str(Hex)
+    }
+}
+
+/// Reads one without a copy: a start reads thousands.
+struct Hex;
+
+impl serde::de::Visitor<'_> for Hex {
+    type Value = Digest;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a digest in hex")
+    }
+
+    fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<Digest, E> {
+        text.parse().map_err(E::custom)
     }
 }

@@ -15,6 +15,7 @@ pub mod outbox;
 pub mod process;
 pub mod profile;
 pub mod provider;
+pub mod run;
 pub mod secrets;
 pub mod step;
 pub mod store;

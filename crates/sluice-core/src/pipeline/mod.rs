@@ -14,5 +14,15 @@ mod paths;
 mod pattern;
 mod values;
 
+// A run of it.
+pub mod edits;
+pub mod globs;
+mod judge;
+mod prompt;
+pub mod reading;
+pub mod record;
+mod resume;
+pub mod run;
+
 pub use keys::schema;
 pub use load::{Options, load};

@@ -4,6 +4,7 @@
 //! marker finds one that left the group, and finds all of them after sluice was killed.
 
 mod child;
+mod interruption;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "macos.rs")]
 mod platform;
@@ -13,6 +14,7 @@ mod tree;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::child::Marker;
+pub use self::interruption::interruption;
 pub(crate) use self::program::{Piece, Program, Streams, describe_exit};
 
 const MARKER_VARIABLE: &str = "SLUICE_MARKER";

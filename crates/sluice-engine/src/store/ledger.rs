@@ -3,6 +3,7 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
+use serde::Serialize;
 use sluice_core::budget::Usage;
 
 use super::Millis;
@@ -32,4 +33,38 @@ pub fn charge(db: &Connection, charge: &Charge, at: Timestamp) -> Result<()> {
 pub fn automatic_cost_since(db: &Connection, since: Timestamp) -> Result<f64> {
     let mut select = db.prepare_cached("SELECT total(cost) FROM ledger WHERE at >= ? AND automatic")?;
     Ok(select.query_row([Millis(since)], |row| row.get(0))?)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Breakdown {
+    Day,
+    Run,
+    Node,
+    Model,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Spent {
+    pub name: String,
+    pub tokens: u64,
+    pub cost: f64,
+}
+
+/// What was spent since a time, by all runs or by one. Local days come latest first, and all else dearest first.
+pub fn spent(db: &Connection, by: Breakdown, since: Timestamp, run: Option<i64>) -> Result<Vec<Spent>> {
+    let (group, name, order) = match by {
+        Breakdown::Day => ("1", "date(at / 1000, 'unixepoch', 'localtime')", "1 DESC"),
+        Breakdown::Run => ("run", "coalesce(runs.name, '(single calls)')", "3 DESC, 2 DESC"),
+        Breakdown::Node => ("run, node", "coalesce(runs.name || ' ', '') || node", "3 DESC, 2 DESC"),
+        Breakdown::Model => ("1", "model", "3 DESC, 2 DESC"),
+    };
+    let mut select = db.prepare(&format!(
+        "SELECT {name}, sum(tokens), round(total(cost), 9) FROM ledger LEFT JOIN runs ON runs.id = run
+         WHERE at >= ?1 AND (?2 IS NULL OR run = ?2) GROUP BY {group} ORDER BY {order}"
+    ))?;
+    let spent = |row: &rusqlite::Row| {
+        Ok(Spent { name: row.get(0)?, tokens: row.get::<_, i64>(1)?.unsigned_abs(), cost: row.get(2)? })
+    };
+    Ok(select.query_map(params![Millis(since), run], spent)?.collect::<Result<_, _>>()?)
 }

@@ -1,6 +1,7 @@
 //! The one SQLite file that every sluice process shares. Each module beside this one holds the queries of one table
 //! or a few; they take a connection, so that a caller can put several in one transaction.
 
+pub mod attempts;
 pub mod drafts;
 pub mod events;
 pub mod gates;
@@ -10,6 +11,7 @@ pub mod links;
 pub mod marks;
 pub mod overview;
 pub mod pauses;
+pub mod runs;
 pub mod sessions;
 pub mod tasks;
 pub mod turns;
@@ -34,6 +36,7 @@ use crate::home::{Home, create_private};
 const MIGRATIONS: &[&[&str]] = &[&[
     // Shared by both halves.
     include_str!("schema/shared.sql"),
+    include_str!("schema/runs.sql"),
     include_str!("schema/drafts.sql"),
     include_str!("schema/units.sql"),
     include_str!("schema/sweep.sql"),

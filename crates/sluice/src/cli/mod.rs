@@ -2,17 +2,22 @@
 
 mod check;
 mod completions;
+mod cost;
 mod eject;
 mod gates;
 mod graph;
 mod init;
+mod logs;
 mod open;
 mod outbox;
 mod pipelines;
 mod profile;
+mod run;
 mod schema;
 mod selection;
 mod serve;
+mod status;
+mod stop;
 mod task;
 mod workflows;
 mod workspace;
@@ -42,7 +47,13 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     // Pipelines.
+    Run(run::Args),
+    Rerun(run::RerunArgs),
+    Status(status::Args),
+    Logs(logs::Args),
+    Stop(stop::Args),
     Gates(gates::Args),
+    Cost(cost::Args),
     Check(check::Args),
     Graph(graph::Args),
     Pipelines(pipelines::Args),
@@ -65,6 +76,15 @@ pub struct Context {
     pub home: Home,
     /// The project directory, as an absolute path with no link in it.
     pub project: PathBuf,
+    /// What followed `-C`.
+    directory: Option<PathBuf>,
+}
+
+impl Context {
+    /// What a command that is shown for the person to type must give to `-C`.
+    fn named_project(&self) -> Option<&std::path::Path> {
+        self.directory.as_deref()
+    }
 }
 
 pub fn main() -> ExitCode {
@@ -72,14 +92,20 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
-    let directory = cli.directory.unwrap_or_else(|| ".".into());
+    let directory = cli.directory.clone().unwrap_or_else(|| ".".into());
     let project = directory.canonicalize().map_err(|error| {
         Problems::from(Diagnostic::new(format!("cannot use {} as the project directory: {error}", directory.display())))
     })?;
-    let context = &Context { home: Home::locate()?, project };
+    let context = &Context { home: Home::locate()?, project, directory: cli.directory };
     std::env::set_current_dir(&context.project)?;
     match cli.command {
         // Pipelines.
+        Command::Run(args) => run::run(args, context),
+        Command::Rerun(args) => run::rerun(args, context),
+        Command::Status(args) => status::run(args, context),
+        Command::Logs(args) => logs::run(args, context),
+        Command::Stop(args) => stop::run(args, context),
+        Command::Cost(args) => cost::run(args, context),
         Command::Gates(args) => gates::run(args, context),
         Command::Check(args) => check::run(args, context),
         Command::Graph(args) => graph::run(args, context),
@@ -97,6 +123,14 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Task(args) => task::run(args, context),
         Command::Workspace(args) => workspace::run(args, context),
     }
+}
+
+/// Runs async work on this thread. A read of the terminal that is still waiting does not hold up the exit.
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result
 }
 
 /// Shows an error. `Problems` mean bad usage or a bad definition, which is exit status 2.

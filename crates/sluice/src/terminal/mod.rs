@@ -1,5 +1,11 @@
 //! How things look on a terminal and in a pipe.
 
+pub mod figures;
+mod panel;
+pub mod progress;
+pub mod summary;
+
+use std::borrow::Cow;
 use std::io::Write;
 
 use anyhow::Result;
@@ -26,6 +32,13 @@ pub fn print(line: impl std::fmt::Display) -> Result<()> {
 /// Prints problems on standard error. If that is closed there is nowhere left to say so.
 pub fn print_problems(problems: &Problems) {
     let _ = writeln!(anstream::stderr(), "{}", problems.render(true));
+}
+
+/// Styled text as standard error should get it. Stripping it here makes one write of what would be many.
+fn for_stderr(styled: &str) -> Cow<'_, str> {
+    static PLAIN: std::sync::LazyLock<bool> =
+        std::sync::LazyLock::new(|| anstream::AutoStream::choice(&std::io::stderr()) == anstream::ColorChoice::Never);
+    if *PLAIN { anstream::adapter::strip_str(styled).to_string().into() } else { styled.into() }
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {

@@ -63,4 +63,4 @@ CREATE TABLE sessions (
 );
 CREATE INDEX open_sessions ON sessions (directory) WHERE state != 'closed';
 CREATE INDEX sessions_by_runtime_id ON sessions (runtime_id) WHERE runtime_id IS NOT NULL;
-CREATE INDEX sessions_of_run ON sessions (run);
+CREATE INDEX sessions_of_run ON sessions (run, node);

@@ -1,0 +1,133 @@
+//! Carries out one launch: enters the site, keeps what the attempt might overwrite, performs it, and reads the result.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use sluice_core::agent::{AgentKind, Ending, Outcome};
+use sluice_core::digest::Digest;
+use sluice_core::pipeline::definition::{Node, NodeId, Work};
+use sluice_core::pipeline::run::{Ended, Launch, Run as Machine, Task};
+use tokio::sync::mpsc::UnboundedSender;
+use tokio_util::sync::CancellationToken;
+
+use super::files::{age, present};
+use super::folder::Folder;
+use super::site::Site;
+use crate::agent::Agents;
+use crate::attempt::{self, AgentJob, Job, Resume, Signal};
+
+/// Files are stamped by a clock that moves in steps of up to this.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+
+/// What all the attempts of a run share.
+pub(super) struct Workshop {
+    pub name: String,
+    pub folder: Folder,
+    pub marker: Arc<str>,
+    pub env: Vec<(String, String)>,
+    pub site: Box<dyn Site>,
+    pub agents: Agents,
+    pub signals: UnboundedSender<(NodeId, Signal)>,
+}
+
+pub(super) struct Order {
+    id: NodeId,
+    node: Arc<Node>,
+    number: u32,
+    front: bool,
+    preserve: Vec<String>,
+    job: Job,
+}
+
+impl Workshop {
+    pub fn order(&self, machine: &Machine, launch: Launch) -> Order {
+        let Launch { node: id, attempt, task, preserve } = launch;
+        let (node, record) = (machine.node(id).clone(), machine.record(id));
+        let paths: Vec<&str> = node.outputs.iter().map(|output| output.path.as_str()).collect();
+        let artifacts = || node.outputs.iter().filter(|output| output.artifact).map(|output| output.path.as_str());
+        let model = match (&task, &node.work) {
+            (Task::Prompt { model, model_label, .. }, _) => model.as_ref().unwrap_or(model_label),
+            (_, Work::Agent(work)) => work.model.as_ref().unwrap_or(&work.model_label),
+            _ => "",
+        };
+        let own = [
+            ("SLUICE_NODE", node.id.as_str()),
+            ("SLUICE_OUTPUT", artifacts().chain(paths.first().copied()).next().unwrap_or_default()),
+            ("SLUICE_OUTPUTS", &paths.join("\n")),
+            ("SLUICE_ATTEMPT", &attempt.to_string()),
+            ("SLUICE_MODEL", model),
+            ("SLUICE_SESSION", record.session_id.as_deref().unwrap_or_default()),
+        ];
+        let mut env = node.environment();
+        env.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())).into_iter().chain(self.env.clone()));
+        let work = match (task, &node.work) {
+            (Task::Command, Work::Command(script)) => attempt::Work::Shell(script.to_string()),
+            (Task::Prompt { full, follow_up, model, .. }, Work::Agent(work)) => {
+                let resume = |session| Resume { session, prompt: follow_up, spent: record.session_usage };
+                let outside = node.outputs.iter().map(|output| Path::new(&output.path)).find(|path| path.is_absolute());
+                attempt::Work::Agent(AgentJob {
+                    config: work.agent.clone(),
+                    model,
+                    persona: work.persona.clone(),
+                    commands: work.commands.clone(),
+                    also_writable: outside.and_then(Path::parent).map(Path::to_owned),
+                    dispatch: Digest::of_fields([&*self.marker, &node.id, &record.dispatches.to_string(), &full]),
+                    prompt: full,
+                    resume: record.session_id.clone().map(resume),
+                })
+            }
+            _ => attempt::Work::VerifyOnly,
+        };
+        let job = Job {
+            title: format!("{} {}", self.name, node.id),
+            directory: PathBuf::new(),
+            env,
+            marker: self.marker.clone(),
+            work,
+            verify: node.rules.verify.clone(),
+            artifacts: artifacts().map(PathBuf::from).collect(),
+            transcript: self.folder.transcript(&node.id, record.dispatches),
+            stale_after: node.rules.stale_after,
+            timeout: node.rules.timeout,
+        };
+        Order { id, number: record.dispatches, front: machine.look(id).front, preserve, job, node }
+    }
+
+    pub async fn carry_out(&self, order: Order, stop: CancellationToken) -> Ended {
+        let mut outcome = Outcome { ending: Ending::Stopped, verified: None, denials: Vec::new() };
+        let work = async {
+            let directory = self.site.enter(&order.node).await?;
+            self.prepare(&order, &directory).await?;
+            let signals = |signal| drop(self.signals.send((order.id, signal)));
+            outcome = attempt::perform(&self.agents, Job { directory, ..order.job }, &signals, stop).await;
+            self.site.collect(&order.node, order.front).await
+        };
+        match work.await {
+            Ok((reading, changes)) => Ended { outcome, reading: Ok(reading), changes },
+            Err(error) => Ended { outcome, reading: Err(format!("{error:#}")), changes: Vec::new() },
+        }
+    }
+
+    async fn prepare(&self, order: &Order, directory: &Path) -> Result<()> {
+        let attempt::Work::Agent(agent) = &order.job.work else { return Ok(()) };
+        let path = self.folder.prompt(&order.node.id, order.number);
+        let follow_up = agent.resume.as_ref().filter(|_| agent.config.kind != AgentKind::Command);
+        let prompt = follow_up.map_or(&agent.prompt, |resume| &resume.prompt);
+        fs::write(&path, &*crate::secrets::mask(prompt)).with_context(|| format!("cannot write {}", path.display()))?;
+        for path in &order.preserve {
+            let (source, relative) = (directory.join(path), path.trim_start_matches('/'));
+            let Some(found) = present(fs::metadata(&source))?.filter(|found| found.is_file()) else { continue };
+            let copy = self.folder.before(&order.node.id, order.number).join(relative);
+            fs::create_dir_all(copy.parent().unwrap_or(&copy))?;
+            tokio::fs::copy(&source, &copy)
+                .await
+                .with_context(|| format!("cannot copy {path} to {}", copy.display()))?;
+            // The same bytes, written again within one tick, would look as if they had not been.
+            tokio::time::sleep(CLOCK_TICK.saturating_sub(age(&found))).await;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! Each attempt of each run: its history for people, and its process for the start that follows a crash.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rusqlite::{Connection, OptionalExtension, Row, params};
+use serde::Serialize;
+use sluice_core::agent::Ending;
+use sluice_core::budget::Usage;
+
+use super::{Json, Millis, sessions};
+use crate::process::ProcessId;
+
+#[derive(Debug, Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    pub node: String,
+    /// Counts all of the node's attempts, and names this one's prompt and transcript.
+    pub number: u32,
+    /// Empty for a command.
+    pub model: String,
+    pub why: String,
+    pub started_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+    /// The completion rate that it left.
+    pub rate: Option<f64>,
+    pub usage: Usage,
+    /// Its last action or, once it has ended badly, why.
+    pub action: Option<String>,
+}
+
+pub fn begin(db: &Connection, run: i64, attempt: &Attempt) -> Result<i64> {
+    let Attempt { node, number, model, why, started_at, .. } = attempt;
+    let sql = "INSERT INTO attempts (run, node, number, model, why, started_at) VALUES (?, ?, ?, ?, ?, ?)";
+    Ok(db.prepare_cached(sql)?.insert(params![run, node, number, model, why, Millis(*started_at)])?)
+}
+
+pub fn note_progress(db: &Connection, id: i64, action: Option<&str>, process: Option<ProcessId>) -> Result<()> {
+    let sql = "UPDATE attempts SET action = coalesce(?, action), process = ? WHERE id = ?";
+    Ok(db.prepare_cached(sql)?.execute(params![action, process.map(Json), id]).map(drop)?)
+}
+
+pub fn charge(db: &Connection, id: i64, usage: Usage) -> Result<()> {
+    let sql = "UPDATE attempts SET tokens = tokens + ?, cost = cost + ? WHERE id = ?";
+    let tokens = u32::try_from(usage.tokens).unwrap_or(u32::MAX);
+    Ok(db.prepare_cached(sql)?.execute(params![tokens, usage.cost, id]).map(drop)?)
+}
+
+pub fn end(db: &Connection, id: i64, rate: f64, ending: &Ending, now: Timestamp) -> Result<()> {
+    let why = match ending {
+        Ending::Finished => None,
+        Ending::Stopped => Some("stopped"),
+        Ending::Failed(why) | Ending::Unusable(why) | Ending::Quota { message: why, .. } => Some(why.as_str()),
+    };
+    let sql = "UPDATE attempts SET ended_at = ?, rate = ?, action = ?, process = NULL WHERE id = ?";
+    Ok(db.prepare_cached(sql)?.execute(params![Millis(now), rate, why, id]).map(drop)?)
+}
+
+/// The processes of the attempts that never ended.
+pub fn processes(db: &Connection, run: i64) -> Result<Vec<ProcessId>> {
+    let mut select = db.prepare_cached("SELECT process FROM attempts WHERE run = ? AND process IS NOT NULL")?;
+    Ok(select.query_map([run], |row| Ok(row.get::<_, Json<_>>(0)?.0))?.collect::<Result<_, _>>()?)
+}
+
+/// Ends what a crash cut off, once its processes are stopped.
+pub fn abandon(db: &Connection, run: i64, chain: &[String], now: Timestamp) -> Result<()> {
+    let sql =
+        "UPDATE attempts SET ended_at = ?, action = 'interrupted', process = NULL WHERE run = ? AND ended_at IS NULL";
+    db.execute(sql, params![Millis(now), run])?;
+    let mut select = db.prepare("SELECT id FROM sessions WHERE run = ? AND state = 'active'")?;
+    let active: Vec<i64> = select.query_map([run], |row| row.get(0))?.collect::<Result<_, _>>()?;
+    active.into_iter().try_for_each(|session| sessions::vacate(db, session, chain, now))
+}
+
+/// The row of a node's session with this runtime id, and whether it was closed for good.
+pub fn session_of(db: &Connection, run: i64, node: &str, runtime_id: Option<&str>) -> Result<Option<(i64, bool)>> {
+    let sql =
+        "SELECT id, state = 'closed' FROM sessions WHERE run = ? AND node = ? AND +runtime_id IS ? ORDER BY id DESC";
+    Ok(db
+        .prepare_cached(sql)?
+        .query_row(params![run, node, runtime_id], |row| Ok((row.get(0)?, row.get(1)?)))
+        .optional()?)
+}
+
+/// Oldest first, of one node or of all.
+pub fn of_run(db: &Connection, run: i64, node: Option<&str>) -> Result<Vec<Attempt>> {
+    let mut select =
+        db.prepare_cached("SELECT * FROM attempts WHERE run = ?1 AND (?2 IS NULL OR node = ?2) ORDER BY id")?;
+    Ok(select.query_map(params![run, node], attempt)?.collect::<Result<_, _>>()?)
+}
+
+fn attempt(row: &Row) -> rusqlite::Result<Attempt> {
+    Ok(Attempt {
+        node: row.get("node")?,
+        number: row.get("number")?,
+        model: row.get("model")?,
+        why: row.get("why")?,
+        started_at: row.get::<_, Millis>("started_at")?.0,
+        ended_at: row.get::<_, Option<Millis>>("ended_at")?.map(|time| time.0),
+        rate: row.get("rate")?,
+        usage: Usage { tokens: row.get::<_, i64>("tokens")?.unsigned_abs(), cost: row.get("cost")? },
+        action: row.get("action")?,
+    })
+}

@@ -1,0 +1,146 @@
+//! `sluice run` and `sluice rerun`: start or continue a pipeline, and stay until nothing more can start.
+
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use sluice_core::budget::Limits;
+use sluice_engine::agent::Agents;
+use sluice_engine::process::interruption;
+use sluice_engine::run::{Invocation, Request, Rerun, Run, RunStatus, Summary};
+use sluice_engine::store::Store;
+
+use super::selection::Selection;
+use super::{Context, block_on};
+use crate::terminal::summary::{Closing, dry_run};
+use crate::terminal::{inert, print, print_json, progress};
+
+/// Start a pipeline, or continue it: only what is not done, or has gone stale, runs
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sluice run feature -p feature=login --phase spec
+  sluice run ./pipeline.toml --dry-run
+  sluice run fix -p test='cargo test' --max-cost 2
+
+Exit status: 0 all succeeded, 1 a node failed, 2 nothing started, 3 something waits, 130 interrupted")]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// Name the run, instead of naming it after the pipeline and its required parameters
+    #[arg(long)]
+    name: Option<String>,
+    /// Run at most this many nodes at once [default: the pipeline's `concurrency`]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    jobs: Option<u32>,
+    /// Run only this phase, and what it needs
+    #[arg(long)]
+    phase: Option<String>,
+    /// Stop once the run has used this many tokens
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u64>,
+    /// Stop once the run has cost this many US dollars
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_cost: Option<f64>,
+    /// Start a batch, wait for all of it, and repeat
+    #[arg(long)]
+    barrier: bool,
+    /// Say what would run and why, and change nothing
+    #[arg(short = 'n', long, conflicts_with = "wait")]
+    dry_run: bool,
+    /// Stay while a gate or a question waits, and go on when it is decided or a file changes
+    #[arg(long)]
+    wait: bool,
+    /// Print the run's manifest, with the nodes that were started
+    #[arg(long)]
+    json: bool,
+}
+
+/// Run some nodes again, with a note, and then whatever that affects
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sluice rerun feature A02-ios -p feature=login --phase spec --note \"The design is in now.\"
+  sluice rerun ./pipeline.toml 'review-*' --dry-run")]
+pub struct RerunArgs {
+    #[command(flatten)]
+    run: Args,
+    /// The nodes' ids; `*` stands for any text
+    #[arg(required = true, value_name = "NODE")]
+    nodes: Vec<String>,
+    /// What they should know. It joins every later prompt of theirs
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim().trim_start_matches('$').parse().ok();
+    amount.filter(|amount| (0.0..=1e9).contains(amount)).ok_or("write an amount of US dollars, such as 2.50")
+}
+
+pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    block_on(conduct(args, None, context))
+}
+
+pub fn rerun(RerunArgs { run, nodes, note }: RerunArgs, context: &Context) -> Result<ExitCode> {
+    block_on(conduct(run, Some(Rerun { nodes, note: note.filter(|note| !note.trim().is_empty()) }), context))
+}
+
+async fn conduct(args: Args, mut rerun: Option<Rerun>, context: &Context) -> Result<ExitCode> {
+    let Selection { pipeline, params, agent } = args.selection;
+    let (jobs, limits) = (args.jobs.map(|jobs| jobs as usize), Limits { tokens: args.max_tokens, cost: args.max_cost });
+    let mut invocation =
+        Invocation { pipeline, params, name: args.name, agent, phase: args.phase, jobs, barrier: args.barrier, limits };
+    let (config, stop) = (context.home.config()?, interruption()?);
+    let agents = Agents::new(&context.home, &config);
+    loop {
+        let offers_later_phases = rerun.is_some() && !args.json;
+        let request = Request::load(&context.home, &config, &context.project, invocation)?;
+        let mut run =
+            Run::open(&context.home, Request { rerun: rerun.take(), dry: args.dry_run, wait: args.wait, ..request })?;
+        let summary =
+            progress::shown(args.dry_run, async |observer| run.execute(&agents, stop.clone(), observer).await).await;
+        agents.shutdown().await;
+        let summary = summary?;
+        match (args.json, run.id()) {
+            (true, _) => print_json(&run.document())?,
+            (false, None) => print(dry_run(&run.would_run(), &summary))?,
+            (false, Some(id)) => {
+                let store = (summary.held.total > 0).then(|| Store::open(&context.home)).transpose()?;
+                print(
+                    Closing::new(run.name(), &summary, context.named_project())
+                        .with_gates(store.as_ref(), id)?
+                        .styled(),
+                )?;
+            }
+        }
+        // Freeing a large graph piece by piece takes longer than a run with nothing to do.
+        std::mem::forget(run);
+        if args.dry_run {
+            return Ok(ExitCode::SUCCESS);
+        }
+        match &summary.next {
+            Some(next) if offers_later_phases && agrees_to_later_phases(&summary, &stop).await => {
+                invocation = Invocation { phase: None, ..next.clone() };
+            }
+            _ => return Ok(exit_code(summary.status)),
+        }
+    }
+}
+
+async fn agrees_to_later_phases(summary: &Summary, stop: &tokio_util::sync::CancellationToken) -> bool {
+    let attended = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
+    if !attended || summary.status != RunStatus::Success || summary.later_phases.is_empty() {
+        return false;
+    }
+    let _ = write!(std::io::stderr(), "Run {} now? [y/N] ", inert(&summary.later_phases.join(", ")));
+    let answer = stop.run_until_cancelled(tokio::task::spawn_blocking(|| std::io::stdin().lines().next())).await;
+    matches!(answer, Some(Ok(Some(Ok(line)))) if matches!(line.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+fn exit_code(status: RunStatus) -> ExitCode {
+    ExitCode::from(match status {
+        RunStatus::Success => 0,
+        RunStatus::Failed => 1,
+        RunStatus::Waiting | RunStatus::Running => 3,
+        RunStatus::Interrupted => 130,
+    })
+}
