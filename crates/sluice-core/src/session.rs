@@ -32,6 +32,8 @@ pub struct Session {
     pub node: String,
     pub name: String,
     pub agent: String,
+    /// What its runtime calls it.
+    pub runtime_id: Option<String>,
     pub directory: PathBuf,
     pub state: SessionState,
     pub life: Life,
@@ -91,7 +93,7 @@ impl Surveyed {
         let (state, since): (&str, _) = (session.state.into(), |then| duration::since(then, now));
         facts.set(facts::unit::REF, &id).set(facts::unit::LABEL, &session.name).set(fact::NAME, &session.name);
         facts.set(fact::STATE, state).set(fact::USER_ACTIVE, session.followed);
-        facts.set(fact::MANAGED, turns.iter().any(|turn| turn.run == Some(session.run)));
+        facts.set(fact::MANAGED, turns.iter().any(|turn| turn.unit != id));
         facts.set(fact::AGENT_STATE, if session.life == Life::None { "done" } else { "working" });
         facts.set_some(fact::OPEN_TURN, self.open_turn().map(|turn| <&str>::from(turn.state)));
         if let Some(newest) = turns.last() {

@@ -154,6 +154,7 @@ fn settle(scene: Scene, gate: &Gate, intent: &GateIntent, text: Option<&str>, by
 fn consequence(scene: Scene, gate: &Gate, by_person: bool) -> Result<()> {
     match gate.request.kind {
         GateKind::Draft => crate::outbox::approval::consequence(scene, gate),
+        GateKind::Question => crate::turn::decided(scene, gate),
         GateKind::Proposal => crate::task::verb::decided(scene, gate, by_person),
         _ => Ok(()),
     }

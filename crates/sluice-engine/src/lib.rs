@@ -20,5 +20,6 @@ pub mod secrets;
 pub mod step;
 pub mod store;
 pub mod task;
+pub mod turn;
 pub mod workspace;
 pub mod world;

@@ -20,6 +20,8 @@ pub struct Board {
     /// The latest news on a unit.
     pub activity: HashMap<String, Timestamp>,
     pub checkouts: HashMap<String, Checkouts>,
+    /// When each workflow's latest draft on a task was settled.
+    pub settled: HashMap<String, Vec<(String, Timestamp)>>,
     /// By a task's id.
     pub pairs: HashMap<String, Vec<Pair>>,
 }
@@ -54,7 +56,7 @@ impl Board {
 }
 
 /// The first of each value, in order.
-pub(super) fn distinct<'a>(values: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+pub(crate) fn distinct<'a>(values: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     let mut seen = std::collections::BTreeSet::new();
     values.into_iter().filter(|value| seen.insert(*value)).map(str::to_owned).collect()
 }

@@ -75,6 +75,12 @@ impl Describer<'_> {
             seen.put(fact::OWED_SINCE, since.unwrap_or(crate::predicate::ZERO_TIME));
             unit.seen_by.push((workflow, seen));
         }
+        for (workflow, at) in board.settled.get(&unit.id).into_iter().flatten() {
+            match unit.seen_by.iter_mut().find(|(name, _)| name == workflow) {
+                Some((_, seen)) => _ = seen.put(fact::SETTLED_AT, *at),
+                None => unit.seen_by.push((workflow.clone(), Facts::default().put(fact::SETTLED_AT, *at).clone())),
+            }
+        }
         unit
     }
 

@@ -14,10 +14,8 @@ use crate::world::Scene;
 pub fn apply(scene: Scene, Draft { origin, post, progress, .. }: &Draft) -> Result<()> {
     let Scene { db, now, .. } = scene;
     let its_task = || task::of_unit(db, origin.task.as_ref().unwrap_or(&origin.unit));
-    if let Some(opened) = progress.receipt.as_ref().and_then(|receipt| receipt.opened.as_ref())
-        && let Some(mut task) = its_task()?
-    {
-        task::update(db, &mut task, |task| task.attach(opened, now))?;
+    if let Some(opened) = progress.receipt.as_ref().and_then(|receipt| receipt.opened.as_ref()) {
+        crate::turn::attach(scene, &origin.unit, opened)?;
     }
     for effect in &origin.effects {
         match effect {

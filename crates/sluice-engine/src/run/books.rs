@@ -217,7 +217,11 @@ impl Turn<'_> {
         let (run, node) = (self.run, self.machine.node(id));
         let Work::Agent(work) = &node.work else { return Ok(None) };
         let runtime_id = self.machine.record(id).session_id.as_deref();
-        let resumed = if attempt.number > 1 { attempts::session_of(db, run.id, &node.id, runtime_id)? } else { None };
+        let resumed = if attempt.number > 1 || runtime_id.is_some() {
+            attempts::session_of(db, run.id, &node.id, runtime_id)?
+        } else {
+            None
+        };
         let session = match resumed {
             Some((session, false)) => session,
             _ => {

@@ -257,6 +257,9 @@ impl<'a> Driver<'a> {
 
     /// Drops a session that was closed for good. A `command` agent has no sessions of its own, so it is given a name.
     fn pick_session(&mut self, id: NodeId) {
+        if let Some((session, spent)) = self.run.request.sessions.remove(&self.run.machine.node(id).id) {
+            self.run.machine.inherit_session(id, session, spent);
+        }
         let (node, record) = (self.run.machine.node(id).clone(), self.run.machine.record(id));
         let (Work::Agent(work), Some(books)) = (&node.work, &self.run.books) else { return };
         let stored = |session| attempts::session_of(books.store.read(), books.run.id, &node.id, Some(session));

@@ -1,10 +1,11 @@
 //! What a run is asked to do: the arguments as a person gave them, and the pipeline that they load.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use sluice_core::budget::Limits;
+use sluice_core::budget::{Limits, Usage};
 use sluice_core::config::Config;
 use sluice_core::diagnostic::{Diagnostic, Problems};
 use sluice_core::pipeline::definition::Pipeline;
@@ -67,6 +68,8 @@ pub struct Request {
     pub origin: Origin,
     /// More variables for every attempt.
     pub env: Vec<(String, String)>,
+    /// By node, an earlier session to go on in and its total so far. A node that has a session keeps its own.
+    pub sessions: HashMap<String, (String, Usage)>,
 }
 
 impl Invocation {
@@ -119,6 +122,7 @@ impl Request {
             wait: false,
             origin: Origin::default(),
             env: Vec::new(),
+            sessions: HashMap::new(),
         }
     }
 

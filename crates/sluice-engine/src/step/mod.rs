@@ -5,6 +5,7 @@ mod draft;
 mod gate_open;
 mod session;
 mod task;
+mod turn;
 mod workspace;
 
 use anyhow::{Result, anyhow};
@@ -103,6 +104,8 @@ pub fn action(step: &Step) -> Option<Box<dyn Action + '_>> {
         Step::SessionCloseOrphan => Box::new(session::SessionStep::CloseOrphan),
         Step::WorkspaceRemove => Box::new(workspace::Remove),
         Step::WorkspaceUnregister => Box::new(workspace::Unregister),
+        Step::TurnStart(step) => Box::new(turn::StartTurn(step)),
+        Step::TurnDismiss { reason } => Box::new(turn::DismissTurn(reason)),
         Step::TaskVerb(step) => Box::new(task::RunVerb(step)),
         Step::TaskSet { prop, value } => Box::new(task::SetProp(prop, value)),
         Step::ItemsResolve { resolution } => Box::new(task::ResolveItems(*resolution)),

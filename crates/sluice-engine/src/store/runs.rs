@@ -112,6 +112,10 @@ pub fn decided_gates(db: &Connection, id: i64) -> Result<u32> {
     Ok(db.prepare_cached(&format!("SELECT ({DECIDED}) FROM runs WHERE id = ?"))?.query_row([id], |row| row.get(0))?)
 }
 
+pub fn has_unheard_decisions(db: &Connection, id: i64) -> Result<bool> {
+    Ok(db.prepare_cached(&format!("SELECT 1 FROM runs WHERE id = ? AND heard < ({DECIDED})"))?.exists([id])?)
+}
+
 pub fn note_heard(db: &Connection, id: i64, decided: u32) -> Result<()> {
     change(db, "UPDATE runs SET heard = ? WHERE id = ?", params![decided, id])
 }

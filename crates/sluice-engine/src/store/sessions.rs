@@ -107,6 +107,23 @@ pub fn active(db: &Connection) -> Result<Vec<Session>> {
     select(db, "state != 'closed' AND state = 'active'", [])
 }
 
+/// The sessions, not closed, that turns on a unit worked in, the latest worked in last.
+pub fn left_by_turns_on(db: &Connection, unit: &str) -> Result<Vec<Session>> {
+    let mut left = select(db, "run IN (SELECT run FROM turns WHERE unit = ?) AND +state != 'closed'", [unit])?;
+    left.sort_by_key(Session::last_worked);
+    Ok(left)
+}
+
+pub fn last_of_run(db: &Connection, run: i64) -> Result<Option<i64>> {
+    Ok(db.prepare_cached("SELECT max(id) FROM sessions WHERE run = ?")?.query_row([run], |row| row.get(0))?)
+}
+
+/// Makes a session that of a later run's node, which goes on in it.
+pub fn hand_over(db: &Connection, id: i64, run: i64, node: &str) -> Result<()> {
+    db.prepare_cached("UPDATE sessions SET run = ?, node = ? WHERE id = ?")?.execute(params![run, node, id])?;
+    Ok(())
+}
+
 /// The sessions that are not closed and work in a folder or below it.
 pub fn within(db: &Connection, folder: &Path) -> Result<Vec<Session>> {
     // `0` follows `/`, so the range holds every path that begins with the folder and a slash.
@@ -135,6 +152,7 @@ fn session(row: &Row) -> rusqlite::Result<Session> {
         node: row.get("node")?,
         name: row.get("name")?,
         agent: row.get("agent")?,
+        runtime_id: row.get("runtime_id")?,
         directory: row.get::<_, String>("directory")?.into(),
         state: row.get::<_, Word<_>>("state")?.0,
         life: match (alive("owner")?, alive("process")?) {

@@ -5,12 +5,14 @@ use std::collections::HashMap;
 use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::{Connection, Params, Row, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sluice_core::turn::{Turn, TurnState};
-
 use sluice_core::workspace::Workspace;
 
 use super::events::{self, NewEvent};
 use super::{Json, Millis, Word};
+use crate::process::ProcessId;
 
 /// Stores a turn as `sent`, under a new id and the unit's next number.
 pub fn send(db: &Connection, turn: &Turn, now: Timestamp) -> Result<Turn> {
@@ -33,6 +35,75 @@ pub fn move_to(db: &Connection, id: i64, state: TurnState, outcome: &str, now: T
     let moved = query(db, &sql, params![Word(state), outcome, Millis(now), id])?.pop();
     moved.iter().try_for_each(|turn| record(db, turn))?;
     Ok(moved)
+}
+
+pub fn set_owner(db: &Connection, id: i64, owner: Option<ProcessId>) -> Result<()> {
+    db.prepare_cached("UPDATE turns SET owner = ? WHERE id = ?")?.execute(params![owner.map(Json), id])?;
+    Ok(())
+}
+
+/// The turns that could go on and that no live process works on: sent, cut short, or asked and since answered.
+pub fn unattended(db: &Connection) -> Result<Vec<Turn>> {
+    let answered = "EXISTS (SELECT 1 FROM json_each(awaited) JOIN gates ON gates.id = value WHERE status != 'open')";
+    ownerless(db, &format!("{OPEN} AND (state != 'asked' OR {answered})"))
+}
+
+/// The turns that were ended after their process had died, whose agents may therefore still be at work.
+pub fn forsaken(db: &Connection) -> Result<Vec<Turn>> {
+    ownerless(db, &format!("owner IS NOT NULL AND NOT {OPEN}"))
+}
+
+fn ownerless(db: &Connection, condition: &str) -> Result<Vec<Turn>> {
+    let mut select = db.prepare_cached(&format!("SELECT * FROM turns WHERE {condition} ORDER BY id"))?;
+    let (mut rows, mut turns) = (select.query([])?, Vec::new());
+    while let Some(row) = rows.next()? {
+        if !row.get::<_, Option<Json<ProcessId>>>("owner")?.is_some_and(|owner| owner.0.is_alive()) {
+            turns.push(read(row)?);
+        }
+    }
+    Ok(turns)
+}
+
+/// Says why a started turn is not at work, with no event.
+pub fn remark(db: &Connection, id: i64, remark: &str) -> Result<()> {
+    db.prepare_cached("UPDATE turns SET outcome = ? WHERE id = ? AND state = 'started'")?
+        .execute(params![remark, id])?;
+    Ok(())
+}
+
+pub fn leave_session(db: &Connection, id: i64, session: i64) -> Result<()> {
+    db.prepare_cached("UPDATE turns SET session = ? WHERE id = ?")?.execute([session, id])?;
+    Ok(())
+}
+
+/// Stores what a turn learns as it works. Its state moves only by [`move_to`].
+pub fn note(db: &Connection, turn: &Turn) -> Result<()> {
+    let Turn { id, head, workspace, run, gate, session, question, answer, .. } = turn;
+    let sql = "UPDATE turns SET head = ?, workspace = ?, run = ?, gate = ?, session = coalesce(?, session), question = ?, answer = ?
+               WHERE id = ?";
+    db.prepare_cached(sql)?.execute(params![head, workspace, run, gate, session, question, answer, id])?;
+    Ok(())
+}
+
+pub fn await_gates(db: &Connection, id: i64, gates: &[i64]) -> Result<()> {
+    db.prepare_cached("UPDATE turns SET awaited = ? WHERE id = ?")?.execute(params![Json(gates), id])?;
+    Ok(())
+}
+
+pub fn keep_setup(db: &Connection, id: i64, setup: &impl Serialize) -> Result<()> {
+    db.prepare_cached("UPDATE turns SET setup = ? WHERE id = ?")?.execute(params![Json(setup), id])?;
+    Ok(())
+}
+
+pub fn setup<T: DeserializeOwned>(db: &Connection, id: i64) -> Result<Option<T>> {
+    let mut select = db.prepare_cached("SELECT setup FROM turns WHERE id = ?")?;
+    Ok(select.query_row([id], |row| row.get::<_, Option<Json<T>>>(0))?.map(|setup| setup.0))
+}
+
+/// How many turns workflows have sent since a time, on units other than pull requests.
+pub fn automatic_since(db: &Connection, since: Timestamp) -> Result<u32> {
+    let sql = "SELECT count(*) FROM turns WHERE sent_at >= ? AND workflow IS NOT NULL AND unit NOT GLOB 'github:*'";
+    Ok(db.prepare_cached(sql)?.query_row([Millis(since)], |row| row.get(0))?)
 }
 
 pub fn get(db: &Connection, id: i64) -> Result<Option<Turn>> {

@@ -9,7 +9,7 @@ use sluice_core::task::board::{Board, Checkouts, OpenGate};
 use sluice_core::task::{Task, kin};
 use sluice_core::workspace::Role;
 
-use crate::store::{Json, Millis, items, links, tasks, turns, workspaces};
+use crate::store::{Json, Millis, drafts, items, links, tasks, turns, workspaces};
 
 /// Every open task. Closed ones that were kept apart from another follow them, and the count leaves those out.
 pub fn of_open(db: &Connection) -> Result<(Board, usize)> {
@@ -20,6 +20,7 @@ pub fn of_open(db: &Connection) -> Result<(Board, usize)> {
         turns: turns::by_unit(db)?,
         gates: open_gates(db, None)?,
         pairs: tasks::pairs(db, None)?,
+        settled: drafts::last_settled(db, None)?,
         ..around_units(db, all)?
     };
     Ok((board, count))
@@ -29,11 +30,12 @@ pub fn of_open(db: &Connection) -> Result<(Board, usize)> {
 pub fn of_one(db: &Connection, task: Task, with_kin: bool) -> Result<Board> {
     let places: Vec<String> = [task.unit()].into_iter().chain(task.units.clone()).collect();
     let pairs = tasks::pairs(db, Some(&task.id))?;
+    let settled = drafts::last_settled(db, Some(&task.unit()))?;
     let wants_others = with_kin && (kin::can_have_any(&task) || !pairs.is_empty());
     let others = if wants_others { tasks::possible_kin(db, &task.id)? } else { Vec::new() };
     let turns = places.iter().map(|unit| Ok((unit.clone(), turns::of_unit(db, unit)?))).collect::<Result<_>>()?;
     let board = around_units(db, [task].into_iter().chain(others).collect())?;
-    Ok(Board { turns, gates: open_gates(db, Some(&places))?, pairs, ..board })
+    Ok(Board { turns, gates: open_gates(db, Some(&places))?, pairs, settled, ..board })
 }
 
 fn around_units(db: &Connection, tasks: Vec<Task>) -> Result<Board> {

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use rusqlite::Connection;
 use sluice_core::task::item::{Ask, Resolution};
 use sluice_core::task::link::Link;
-use sluice_core::task::{DONE, Task, derive};
+use sluice_core::task::{DONE, Task, derive, pair};
 
 use super::{create, random, record, update};
 use crate::store::{items, links, tasks};
@@ -56,6 +56,19 @@ pub fn close_out(db: &Connection, unit: &str, now: Timestamp) -> Result<()> {
         // What is still asked in its other units keeps it open.
         if items::of_units(db, &task.units)?.iter().all(|item| !item.ask.is_open()) {
             update(db, task, |task| task.move_to(DONE, true, now))?;
+        }
+    }
+    Ok(())
+}
+
+/// A poll may see a pull request before the turn that made it can say whose it is. The task that it derived then is
+/// merged into the one that now holds the unit, unless a person has touched it.
+pub fn fold_twin(db: &Connection, task: &mut Task, unit: &str, now: Timestamp) -> Result<()> {
+    for mut twin in tasks::holding(db, unit)? {
+        if twin.id != task.id && !twin.closed && !twin.captured_by_user && !twin.clarified && twin.units == [unit] {
+            let undo = pair::merge(task, &mut twin, now);
+            tasks::keep_undo(db, &twin.id, &undo)?;
+            [&*task, &twin].into_iter().try_for_each(|task| tasks::save(db, task))?;
         }
     }
     Ok(())

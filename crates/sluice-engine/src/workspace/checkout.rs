@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use sluice_core::diagnostic::Problems;
+use sluice_core::digest::Digest;
 use sluice_core::task::link::Pull;
 use sluice_core::workspace::{Role, Workspace, check_repo};
 
@@ -12,12 +13,12 @@ use super::inspect::Inspector;
 use super::remote;
 use crate::git::Git;
 use crate::home::create_private;
-use crate::store::{Store, workspaces};
+use crate::store::{Store, links, workspaces};
 use crate::world::World;
 
 /// Below here is every pull request's head that was checked out. The service has those commits, so they count as
 /// saved, even after a force push or when they come from a fork.
-pub(super) const FETCHED: &str = "refs/sluice/pull";
+pub(crate) const FETCHED: &str = "refs/sluice/pull";
 
 pub struct Checkouts<'a> {
     pub world: &'a World,
@@ -76,23 +77,30 @@ impl Checkouts<'_> {
         Ok((self.register(Workspace { path, role, repo, pull, branch, ..Workspace::default() })?, head))
     }
 
-    /// The task's worktree, made on a new branch from the repository's default one.
+    /// The task's worktree, made on a new branch from the repository's default one. Once its pull request has ended,
+    /// more work gets another.
     pub async fn of_task(&mut self, unit: &str, repo: &str, url: &str) -> Result<Workspace> {
         let git = Git::at(self.main(repo, url).await?.path);
         let _held = git.lock().await?;
         if let Some(earlier) = self.on_disk(|known| known.task.as_deref() == Some(unit) && known.repo == repo)?.pop() {
-            return Ok(earlier);
+            let pull = earlier.pull.as_deref().map(|pull| links::pull(self.store.read(), pull)).transpose()?.flatten();
+            if pull.is_none_or(|pull| pull.finished_at.is_none()) {
+                return Ok(earlier);
+            }
         }
-        let start = default_branch(&git).await?;
-        let (path, branch) =
-            self.add_worktree(&git, repo, sluice_core::task::id_of(unit), &start, Role::Author).await?;
+        if let Some(remote) = remote(&git).await? {
+            // Away from the network, new work starts from what was last fetched.
+            git.command("fetch")
+                .args(["--quiet", "--no-tags", "--no-write-fetch-head", "--", &remote])
+                .output()
+                .await?;
+        }
+        let start = default_branch(&git).await?.tip;
+        let name =
+            unit.strip_prefix("task:").map_or_else(|| format!("work-{}", Digest::of(unit).short()), str::to_owned);
+        let (path, branch) = self.add_worktree(&git, repo, &name, &start, Role::Author).await?;
         let (repo, task) = (repo.to_owned(), Some(unit.to_owned()));
         self.register(Workspace { path, role: Role::Author, repo, task, branch, ..Workspace::default() })
-    }
-
-    /// The newest workspace that was made or registered for a pull request or a task.
-    pub fn linked(&self, unit: &str) -> Result<Option<Workspace>> {
-        Ok(self.on_disk(|known| [&known.pull, &known.task].iter().any(|link| link.as_deref() == Some(unit)))?.pop())
     }
 
     /// Moves a worktree to a head, unless that would lose something. An author's commits on top of it stay.
@@ -178,17 +186,22 @@ async fn fetch_pull(git: &Git, pull: &Pull, wanted: &str) -> Result<String> {
     Ok(head)
 }
 
-/// The tip of the default branch. Away from the network, new work starts from the last one that was fetched.
-async fn default_branch(git: &Git) -> Result<String> {
-    let mut names = Vec::new();
-    if let Some(remote) = remote(git).await? {
-        git.command("fetch").args(["--quiet", "--no-tags", "--no-write-fetch-head", "--", &remote]).output().await?;
-        names.extend(["HEAD", "main", "master"].map(|name| format!("refs/remotes/{remote}/{name}")));
-    }
-    for name in &names {
-        if let Some(commit) = git.resolve(name).await? {
-            return Ok(commit);
+pub(crate) struct Branch {
+    pub name: String,
+    pub tip: String,
+}
+
+/// The remote's default branch as it was last fetched; if none was, the branch of the main checkout.
+pub(crate) async fn default_branch(git: &Git) -> Result<Branch> {
+    let prefix = format!("refs/remotes/{}/", remote(git).await?.as_deref().unwrap_or("origin"));
+    let declared = git.command("symbolic-ref").args(["--quiet", &format!("{prefix}HEAD")]).answer().await?;
+    let declared = declared.as_deref().and_then(|name| name.strip_prefix(&prefix));
+    for name in declared.into_iter().chain(["main", "master"]) {
+        if let Some(tip) = git.resolve(&format!("{prefix}{name}")).await? {
+            return Ok(Branch { name: name.to_owned(), tip });
         }
     }
-    git.resolve("HEAD").await?.context("the repository has no commit to start from")
+    let main = Git::at(git.locate().await?.common);
+    let name = main.command("symbolic-ref").args(["--quiet", "--short", "HEAD"]).answer().await?.unwrap_or_default();
+    Ok(Branch { name, tip: main.resolve("HEAD").await?.context("the repository has no commit to start from")? })
 }

@@ -19,6 +19,7 @@ mod serve;
 mod status;
 mod stop;
 mod task;
+mod turn;
 mod workflows;
 mod workspace;
 
@@ -27,7 +28,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use sluice_core::diagnostic::{Diagnostic, Problems};
 use sluice_engine::home::Home;
 
@@ -36,6 +37,7 @@ use crate::terminal::inert_lines;
 /// Runs coding agents the way a build system runs compilers, and decides when they should start.
 #[derive(Parser)]
 #[command(name = "sluice", version, max_term_width = 100)]
+#[command(after_help = "Any other word is an intent, to run one turn of by hand: `sluice review acme/api#12`.")]
 struct Cli {
     /// Work in this project directory instead of the current one
     #[arg(short = 'C', value_name = "DIR", global = true)]
@@ -68,7 +70,10 @@ enum Command {
     Open(open::Args),
     Outbox(outbox::Args),
     Task(task::Args),
+    Turns(turn::Args),
     Workspace(workspace::Args),
+    #[command(external_subcommand)]
+    Intent(Vec<String>),
 }
 
 /// What every command starts from.
@@ -121,6 +126,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Open(args) => open::run(args, context),
         Command::Outbox(args) => outbox::run(args, context),
         Command::Task(args) => task::run(args, context),
+        Command::Turns(args) => turn::run(args, context),
+        Command::Intent(words) => turn::run_intent(&words, &Cli::command(), context),
         Command::Workspace(args) => workspace::run(args, context),
     }
 }

@@ -37,6 +37,14 @@ impl Run {
         (record.session_id, record.session_usage) = (None, Usage::default());
     }
 
+    /// Gives a node with no session one from earlier work, whose total so far was charged there.
+    pub fn inherit_session(&mut self, id: NodeId, session: String, spent: Usage) {
+        let record = self.touch(id);
+        if record.session_id.is_none() {
+            (record.session_id, record.session_usage) = (Some(session), spent);
+        }
+    }
+
     pub(super) fn on_ended(&mut self, id: NodeId, ended: Ended, now: Timestamp, around: &dyn Surroundings) {
         let Phase::Running { job, since } = &self.slot(id).phase else { return };
         let (job, since) = (job.clone(), *since);

@@ -88,14 +88,16 @@ CREATE TABLE turns (
     gate             INTEGER,
     sent_at          INTEGER NOT NULL,
     moved_at         INTEGER NOT NULL,
-    session          INTEGER,                  -- the one that it resumed
+    session          INTEGER,                  -- the last one that it worked in
     question         TEXT NOT NULL DEFAULT '',
     answer           TEXT NOT NULL DEFAULT '',
     owner            TEXT,                     -- JSON: the process that works on it
+    awaited          TEXT NOT NULL DEFAULT '[]', -- JSON: the gates that it waits at while it is asked
     setup            TEXT,                     -- JSON: its folder and prompt, the same each time it is taken up
     UNIQUE (unit, seq)
 );
 CREATE INDEX open_turns ON turns (id) WHERE state IN ('sent', 'started', 'asked');
+CREATE INDEX owned_turns ON turns (id) WHERE owner IS NOT NULL;
 CREATE INDEX turns_by_time ON turns (sent_at);
 CREATE INDEX turns_by_run ON turns (run);
 CREATE INDEX turns_by_session ON turns (session);

@@ -1,5 +1,9 @@
 //! A turn is one pipeline run of an intent on a unit.
 
+pub mod admission;
+pub mod prompt;
+pub mod result;
+
 use jiff::Timestamp;
 use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr};
@@ -74,7 +78,7 @@ pub struct Turn {
     pub sent_at: Timestamp,
     /// When it last changed state.
     pub moved_at: Timestamp,
-    /// The session that it resumed.
+    /// The last session that it worked in.
     pub session: Option<i64>,
     /// The last question that it asked, and the answer if one came.
     pub question: String,

@@ -1,0 +1,98 @@
+//! Turns: an intent's prompt or pipeline, run on a unit. Sending one only records it; whichever process then claims
+//! it finds it a place, runs it and stores what it came to.
+
+mod by_hand;
+mod drive;
+mod execute;
+mod finish;
+mod place;
+mod push;
+mod sessions;
+mod setup;
+
+use anyhow::Result;
+use sluice_core::gate::GateStatus;
+use sluice_core::turn::{Turn, TurnState};
+use sluice_core::workflow::Intent;
+use sluice_core::workflow::facts::pr;
+use sluice_core::workflow::unit::Unit;
+use sluice_core::workspace::Workspace;
+
+pub use self::by_hand::{ByHand, dismiss_by_hand, run_by_hand, send_by_hand};
+pub use self::drive::drive;
+pub(crate) use self::place::strangers_code;
+pub use self::setup::context;
+use crate::step::budget;
+use crate::store::gates::{self, Gate};
+use crate::store::{turns, workspaces};
+use crate::task;
+use crate::world::Scene;
+
+/// What the subject of a turn's own question starts with. The rest is the turn's id.
+const SUBJECT: &str = "turn:";
+
+/// Records a turn. One of the same intent that still waits for an answer on the unit gives way to it.
+pub(crate) fn send(scene: Scene, intent: &Intent, unit: &Unit, details: Turn) -> Result<Turn> {
+    for asked in turns::of_unit(scene.db, &unit.id)? {
+        if asked.intent == intent.name && asked.state == TurnState::Asked {
+            end_early(scene, &asked, TurnState::Replaced, &asked.outcome)?;
+        }
+    }
+    let turn = Turn {
+        unit: unit.id.clone(),
+        intent: intent.name.clone(),
+        head: unit.facts.read(pr::HEAD).to_owned(),
+        closes_when_done: intent.close_when_done,
+        ..details
+    };
+    turns::send(scene.db, &turn, scene.now)
+}
+
+/// The turns that [`drive`] should be given now. Those of workflows wait while the day's budget is spent.
+pub fn due(scene: Scene) -> Result<Vec<i64>> {
+    let mut waiting = turns::unattended(scene.db)?;
+    if !waiting.is_empty() && budget::refusal(scene)?.is_some() {
+        waiting.retain(|turn| turn.workflow.is_none());
+    }
+    Ok(turns::forsaken(scene.db)?.into_iter().chain(waiting).map(|turn| turn.id).collect())
+}
+
+/// Ends an open turn. The process that works on it hears the bell and stops its agents.
+pub fn dismiss(scene: Scene, turn: &Turn, reason: &str) -> Result<()> {
+    end_early(scene, turn, TurnState::Dismissed, reason)
+}
+
+fn end_early(scene: Scene, turn: &Turn, state: TurnState, outcome: &str) -> Result<()> {
+    close_gates(scene, turn)?;
+    turns::move_to(scene.db, turn.id, state, outcome, scene.now).map(drop)
+}
+
+fn close_gates(Scene { db, now, .. }: Scene, turn: &Turn) -> Result<()> {
+    let of_run = turn.run.map(|run| gates::of_run(db, run)).transpose()?.unwrap_or_default();
+    of_run.iter().map(|gate| gate.id).chain(turn.gate).try_for_each(|gate| gates::supersede(db, gate, now).map(drop))
+}
+
+/// What follows from a settled question. An answer makes its turn due, which needs nothing here.
+pub(crate) fn decided(scene: Scene, gate: &Gate) -> Result<()> {
+    let id = gate.request.subject.strip_prefix(SUBJECT).and_then(|id| id.parse().ok());
+    match id.map(|id| turns::get(scene.db, id)).transpose()?.flatten() {
+        Some(turn) if matches!(gate.status, GateStatus::Dismissed | GateStatus::Rejected) => {
+            dismiss(scene, &turn, "its question was dismissed")
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Attaches what a turn on `unit` made or found, such as a pull request, to that unit's task.
+pub fn attach(Scene { db, now, .. }: Scene, unit: &str, made: &str) -> Result<()> {
+    if let Some(mut task) = task::of_unit(db, unit)?
+        && task::update(db, &mut task, |task| task.attach(made, now))?
+    {
+        task::derive::fold_twin(db, &mut task, made, now)?;
+    }
+    let unlinked = |known: &&Workspace| known.task.as_deref() == Some(unit) && known.pull.is_none();
+    match workspaces::all(db)?.iter().rfind(unlinked) {
+        Some(workspace) if made.starts_with("github:") => workspaces::link(db, workspace.id, made),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,81 @@
+//! An agent's commits leave only as a draft: its own git cannot push, and what it committed is shown to a person.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use sluice_core::draft::Push;
+use sluice_core::workspace::Workspace;
+
+use crate::git::Git;
+use crate::workspace::checkout::{FETCHED, default_branch};
+
+/// git looks for a remote helper of this name, finds none, and shows the name in its error.
+const DEAD_END: &str = "url.sluice-drafts-the-push-so-only-commit::";
+const NETWORK: [&str; 5] = ["https://", "http://", "ssh://", "git://", "git@"];
+/// What an approver is shown of a larger change is cut here.
+const LARGEST_DIFF: usize = 1 << 20;
+
+/// The commands that an agent needs to leave commits, beyond those that every agent has.
+pub(super) const COMMITTING: [&str; 7] =
+    ["git add *", "git commit *", "git merge *", "git mv *", "git rm *", "git restore *", "git checkout *"];
+
+/// Variables under which a push to the network or to one of the folder's remotes fails. Fetching works, and so does a
+/// test suite that pushes between scratch repositories.
+pub(super) async fn forbidding(folder: &Path) -> Result<Vec<(String, String)>> {
+    let git = Git::at(folder);
+    let listing = git.command("config").args(["-z", "--get-regexp", r"^remote\..*\.(push)?url$"]).answer().await?;
+    let mut rewrites = BTreeSet::from(NETWORK.map(|prefix| ("pushInsteadOf", prefix.to_owned())));
+    for (key, url) in listing.iter().flat_map(|listing| listing.split('\0')).filter_map(|entry| entry.split_once('\n'))
+    {
+        // git does not apply `pushInsteadOf` to a `pushurl`.
+        rewrites.insert((if key.ends_with(".pushurl") { "insteadOf" } else { "pushInsteadOf" }, url.to_owned()));
+    }
+    let inherited: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
+    let mut variables = vec![("GIT_CONFIG_COUNT".to_owned(), (inherited + rewrites.len()).to_string())];
+    for (index, (kind, url)) in (inherited..).zip(rewrites) {
+        variables.push((format!("GIT_CONFIG_KEY_{index}"), format!("{DEAD_END}.{kind}")));
+        variables.push((format!("GIT_CONFIG_VALUE_{index}"), url));
+    }
+    Ok(variables)
+}
+
+/// Commits all that is left in a worktree, if anything is.
+pub(super) async fn commit_all(folder: &Path, message: &str) -> Result<()> {
+    let git = Git::at(folder);
+    git.command("add").arg("--all").run().await?;
+    let (unchanged, _) = git.command("diff").args(["--cached", "--quiet"]).verdict().await?;
+    if !unchanged || git.resolve("MERGE_HEAD").await?.is_some() {
+        git.command("commit").args(["--quiet", "--file=-"]).input(message).run().await?;
+    }
+    Ok(())
+}
+
+/// The push of a worktree's commits that no remote has, if the turn that began at `start` added any. `published` is the
+/// head of its pull request.
+pub(super) async fn draft(workspace: &Workspace, start: &str, published: Option<&str>) -> Result<Option<Push>> {
+    let git = Git::at(&workspace.path);
+    let commit = git.resolve("HEAD").await?.context("the worktree has no commit")?;
+    let fetched = format!("--glob={FETCHED}");
+    let log = |format: &[&str]| {
+        let log = git.command("log").args(["--reverse", "--no-color", "--no-show-signature", "--ignore-missing"]);
+        log.args(format).args([&commit, "--not", "--remotes", &fetched]).args(published).arg("--").text()
+    };
+    let subjects = log(&["--format=%s"]).await?;
+    let Some(title) = subjects.lines().next().filter(|_| commit != start) else { return Ok(None) };
+    // Commit by commit, since what one adds and the next removes is published all the same.
+    let mut diff = log(&["--format=medium", "--stat", "--patch", "--cc", "--no-ext-diff", "--no-textconv"]).await?;
+    if diff.len() > LARGEST_DIFF {
+        diff.truncate(diff.floor_char_boundary(LARGEST_DIFF));
+        diff += &format!("\n[cut at 1 MiB; read the rest with `git log --patch` in {}]", workspace.path.display());
+    }
+    Ok(Some(Push {
+        worktree: workspace.path.clone(),
+        repo: workspace.repo.clone(),
+        branch: workspace.branch.clone(),
+        base: if workspace.pull.is_none() { Some(default_branch(&git).await?.name) } else { None },
+        title: title.to_owned(),
+        commit,
+        diff,
+    }))
+}
