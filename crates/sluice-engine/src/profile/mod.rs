@@ -2,6 +2,8 @@
 
 mod check;
 mod listing;
+#[cfg(test)]
+mod tests;
 mod trial;
 
 use std::fs;
@@ -32,13 +34,16 @@ pub fn load_folder(folder: &Path, config: &Config) -> Result<Profile, Problems> 
 
 /// Any files over the bundled profile.
 pub fn load_over(files: &dyn Files, locale: Option<&str>, config: &Config) -> Result<Profile, Problems> {
-    let schema_fault = |schema: &_| jsonschema::validator_for(schema).err().map(|error| error.to_string());
     load::profile(&Layers::new(&Bundled, files, locale)?, &config.workflows, &schema_fault)
 }
 
 /// `tasks.toml` alone, untranslated, for a command that needs no more.
 pub fn tasks(home: &Home) -> Result<Tasks, Problems> {
     load::tasks(&Layers::new(&Bundled, &OnDisk(&home.profile()), None)?)
+}
+
+fn schema_fault(schema: &serde_json::Value) -> Option<String> {
+    jsonschema::validator_for(schema).err().map(|error| error.to_string())
 }
 
 fn locale(config: &Config) -> Option<String> {

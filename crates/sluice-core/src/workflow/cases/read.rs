@@ -11,7 +11,7 @@ use crate::document::{Document, Field, Table};
 use crate::duration;
 use crate::predicate::{Type, Value};
 use crate::workflow::facts::{self, Declaration, Facts};
-use crate::workflow::load::{FactScope, KnownMarks, Place, spelled};
+use crate::workflow::load::{FactScope, KnownMarks, Place, some_of, spelled};
 use crate::workflow::marks::{MarkValue, Marks};
 use crate::workflow::rules::Mode;
 use crate::workflow::{Profile, Workflow};
@@ -25,7 +25,7 @@ pub fn cases(profile: &Profile, workflow: &Workflow, source: &Arc<Source>) -> Re
     let root = document.root();
     let scope = FactScope { vocabulary: &profile.vocabulary, providers: &[workflow.provider], place: Place::Case };
     let reader = Reader { scope, marks: KnownMarks::of(profile), shared: &root };
-    let cases = root.require("case").and_then(|field| field.list(|case| reader.case(&case.table()?)));
+    let cases = root.require("case").and_then(|field| some_of(&field, |case| reader.case(&case.table()?)));
     if cases.is_some() {
         root.deny_unknown();
     }

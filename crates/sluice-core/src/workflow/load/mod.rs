@@ -130,7 +130,7 @@ fn finish<T>(report: &Report, read: Option<T>) -> Result<T, Problems> {
 }
 
 /// A list that may not be empty.
-fn some_of<'a, T>(field: &Field<'a>, read: impl Fn(&Field<'a>) -> Option<T>) -> Option<Vec<T>> {
+pub(super) fn some_of<'a, T>(field: &Field<'a>, read: impl Fn(&Field<'a>) -> Option<T>) -> Option<Vec<T>> {
     if field.elements()?.next().is_none() {
         return field.reject(Diagnostic::new(format!("`{}` needs at least one entry", field.key())));
     }
