@@ -25,6 +25,7 @@ pub mod gate;
 pub mod pipeline;
 pub mod predicate;
 pub mod session;
+pub mod pull;
 pub mod task;
 pub mod template;
 pub mod turn;
