@@ -46,8 +46,18 @@ impl Home {
         &self.state
     }
 
+    /// From here on, no program that this process starts inherits the tokens that it names.
     pub fn config(&self) -> Result<Config, Problems> {
-        read_source(&self.config_file())?.map_or_else(|| Ok(Config::default()), |source| Config::load(&source))
+        let config =
+            read_source(&self.config_file())?.map_or_else(|| Ok(Config::default()), |source| Config::load(&source))?;
+        let services = &config.workflows;
+        services
+            .github
+            .token_env
+            .iter()
+            .chain(&services.slack.token_env)
+            .for_each(|name| crate::secrets::withhold(name));
+        Ok(config)
     }
 }
 

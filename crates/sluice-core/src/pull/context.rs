@@ -54,7 +54,11 @@ impl Tracked {
                 NoteKind::Comment | NoteKind::Review { .. } => writeln!(out, "\n## Conversation")?,
             }
             for note in notes {
-                let did = if note.verdict().is_empty() { "wrote".to_owned() } else { format!("reviewed ({})", note.verdict()) };
+                let did = if note.verdict().is_empty() {
+                    "wrote".to_owned()
+                } else {
+                    format!("reviewed ({})", note.verdict())
+                };
                 let open = if waits(note) { ", not yet addressed" } else { "" };
                 writeln!(out, "\n{} {did}{open}:\n{}", note.author, note.text)?;
             }

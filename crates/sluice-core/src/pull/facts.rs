@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Tracked;
-use super::round::distinct;
+use super::round::{Work, distinct};
 use crate::turn::Turn;
 use crate::workflow::facts::{Facts, pr, unit};
 use crate::workflow::settings::Settings;
@@ -33,6 +33,16 @@ impl Settings {
     /// Whether a read from this time should have been followed by another by now.
     pub fn is_stale(&self, read_at: Timestamp, now: Timestamp) -> bool {
         now.duration_since(read_at) > self.sweep_slow + self.sweep_fast * 2
+    }
+}
+
+impl Work<'_> {
+    pub fn describe(&self, facts: &mut Facts) {
+        facts
+            .set(pr::ADDRESS_DUE, !self.is_empty())
+            .set(pr::ADDRESS_REVIEWERS, self.reviewers())
+            .set(pr::ADDRESS_CHECKS, self.check_names())
+            .set(pr::ADDRESS_CONFLICT, self.conflict);
     }
 }
 
@@ -126,11 +136,8 @@ impl Tracked {
             .set(pr::FIRST_REASON, first_bar.unwrap_or("your review is requested"))
             .set(pr::REVIEW_ACTION, action)
             .set(pr::REVIEW_REASON, reason)
-            .set(pr::ADDRESS_DUE, !work.is_empty())
-            .set(pr::ADDRESS_REASON, address_reason)
-            .set(pr::ADDRESS_REVIEWERS, work.reviewers())
-            .set(pr::ADDRESS_CHECKS, work.check_names())
-            .set(pr::ADDRESS_CONFLICT, work.conflict);
+            .set(pr::ADDRESS_REASON, address_reason);
+        work.describe(facts);
     }
 
     fn nudge(&self, facts: &mut Facts, around: &Surroundings) {

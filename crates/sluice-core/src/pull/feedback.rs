@@ -1,8 +1,8 @@
 //! Which of the things that others wrote still wait for the user's answer.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::{APPROVED, CHANGES_REQUESTED, COMMENTED, Note, NoteKind, Tracked, is_listed};
+use super::{APPROVED, CHANGES_REQUESTED, COMMENTED, Note, NoteId, NoteKind, Tracked, is_listed};
 use crate::workflow::settings::Github;
 
 impl Tracked {
@@ -14,7 +14,7 @@ impl Tracked {
             let listed = |name: &str| is_listed(&settings.address_skip_reviewers, name);
             listed(login) || listed(&format!("{login}[bot]"))
         };
-        let mut notes = self.unanswered();
+        let (mut notes, echoes) = (self.unanswered(), self.echoes());
         notes.retain(|note| {
             let has_moved_on = || {
                 let approved = |review: &Note| review.verdict() == APPROVED && review.at >= note.at;
@@ -22,6 +22,7 @@ impl Tracked {
                     || pull.request_of(&note.author).is_some_and(|request| request.at > note.at)
             };
             !skipped(&note.author)
+                && !echoes.contains(&note.key())
                 && match note.kind {
                     NoteKind::Line { .. } => true,
                     // Coverage and preview bots comment on every push.
@@ -31,6 +32,20 @@ impl Tracked {
                 }
         });
         notes
+    }
+
+    /// What bots wrote in answer to a post of sluice's. If that counted as new, the two would never stop.
+    pub(super) fn echoes(&self) -> HashSet<NoteId> {
+        let mut sluice_spoke_last = HashMap::new();
+        let mut echoes = HashSet::new();
+        for note in &self.pull.notes {
+            if !note.bot {
+                sluice_spoke_last.insert(note.thread(), note.own);
+            } else if note.verdict().is_empty() && sluice_spoke_last.get(&note.thread()) == Some(&true) {
+                echoes.insert(note.key());
+            }
+        }
+        echoes
     }
 
     /// What others wrote with nothing of the user's after it in the same place: a thread that is not resolved, or the

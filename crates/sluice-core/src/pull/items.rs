@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::{APPROVED, CHANGES_REQUESTED, Note, NoteId, NoteKind, Outcome, Tracked};
 use crate::task::item::{Ask, ME};
 use crate::task::link::{Link, LinkKind, Pull, Signal};
-use crate::working_time;
 use crate::workflow::settings::Github;
+use crate::working_time;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Owed {
@@ -63,7 +63,11 @@ impl Tracked {
                 summary: debt.summary,
                 url: self.pull.url.clone(),
                 requester: person(debt.creditor).unwrap_or_default(),
-                assignees: if waits_on.is_empty() && debt.owed == Owed::Merge { vec![ME.into()] } else { waits_on.clone() },
+                assignees: if waits_on.is_empty() && debt.owed == Owed::Merge {
+                    vec![ME.into()]
+                } else {
+                    waits_on.clone()
+                },
                 waits_on,
                 asked_at: debt.since,
                 ..Ask::default()
@@ -74,10 +78,12 @@ impl Tracked {
 
     pub fn link(&self, unit: &str, settings: &Github, zone: &TimeZone) -> Link {
         let pull = &self.pull;
-        let debts = self.debts(settings).into_iter().filter(|debt| !debt.debtor.is_empty() || debt.owed == Owed::Review);
+        let debts =
+            self.debts(settings).into_iter().filter(|debt| !debt.debtor.is_empty() || debt.owed == Owed::Review);
         let stalls_at = debts.map(|debt| working_time::add(debt.since, debt.owed.patience(settings), zone)).min();
         let approved = !pull.is_mine() && pull.is_approved_by_me();
-        let approves_head = |review: &Note| matches!(&review.kind, NoteKind::Review { commit, .. } if *commit == pull.head);
+        let approves_head =
+            |review: &Note| matches!(&review.kind, NoteKind::Review { commit, .. } if *commit == pull.head);
         let ready = match self.is_users() {
             true => self.can_be_merged(settings),
             false => approved && pull.decision_of(&pull.me).is_some_and(approves_head),
@@ -91,8 +97,12 @@ impl Tracked {
             ends_at: pull.finished_at(),
             started_by_me: pull.is_mine(),
             closure_posted: false,
-            signals: [(Signal::Stalled, stalls_at), (Signal::Ready, from_now(ready)), (Signal::ApprovedByMe, from_now(approved))]
-                .into(),
+            signals: [
+                (Signal::Stalled, stalls_at),
+                (Signal::Ready, from_now(ready)),
+                (Signal::ApprovedByMe, from_now(approved)),
+            ]
+            .into(),
             pull: Some(Pull {
                 repo: pull.repo.clone(),
                 number: pull.number,
@@ -147,14 +157,17 @@ impl Tracked {
             debts.push(mine(Owed::Fix, format!("conflict/{}", conflict.head), summary, "", conflict.since));
         }
         // One item for each thread, and one for each person in the conversation.
-        let place = |note: &'_ Note| (note.thread(), if note.thread().is_some() { String::new() } else { note.author.clone() });
+        let place =
+            |note: &'_ Note| (note.thread(), if note.thread().is_some() { String::new() } else { note.author.clone() });
         let latest: BTreeMap<_, _> = self.feedback(settings).into_iter().map(|note| (place(note), note)).collect();
         for note in latest.into_values() {
             let who = &*note.author;
             let (owed, key, summary) = match &note.kind {
-                NoteKind::Line { thread, path, .. } => {
-                    (Owed::Reply, format!("{}/{}", NoteId::Line(*thread), note.id), format!("Reply to {who} on {path} in {slug}"))
-                }
+                NoteKind::Line { thread, path, .. } => (
+                    Owed::Reply,
+                    format!("{}/{}", NoteId::Line(*thread), note.id),
+                    format!("Reply to {who} on {path} in {slug}"),
+                ),
                 _ if note.verdict() == CHANGES_REQUESTED => {
                     (Owed::Fix, note.key().to_string(), format!("Make the changes that {who} requested to {slug}"))
                 }
@@ -180,7 +193,9 @@ impl Tracked {
 
     fn can_be_merged(&self, settings: &Github) -> bool {
         let pull = &self.pull;
-        let reviewers = super::round::distinct(pull.notes.iter().filter(|note| !note.verdict().is_empty()).map(|note| &*note.author));
+        let reviewers = super::round::distinct(
+            pull.notes.iter().filter(|note| !note.verdict().is_empty()).map(|note| &*note.author),
+        );
         let verdicts: Vec<_> = reviewers.iter().filter_map(|login| Some(pull.decision_of(login)?.verdict())).collect();
         // Having no checks is not a pass: they may not have started yet.
         pull.is_open()

@@ -1,6 +1,7 @@
 //! A pull request as one read of GitHub saw it. The modules beside this one work out what follows from that: events,
 //! rounds, items and facts.
 
+mod aim;
 mod checks;
 mod context;
 mod facts;
@@ -102,9 +103,17 @@ pub struct Note {
 pub enum NoteKind {
     Comment,
     /// The verdict is GitHub's word for it, such as `APPROVED`.
-    Review { verdict: String, commit: String },
+    Review {
+        verdict: String,
+        commit: String,
+    },
     /// A comment in a review thread, which is known by the id of its first comment.
-    Line { thread: u64, path: String, line: Option<u64>, resolved: bool },
+    Line {
+        thread: u64,
+        path: String,
+        line: Option<u64>,
+        resolved: bool,
+    },
 }
 
 pub const APPROVED: &str = "APPROVED";
@@ -236,7 +245,8 @@ impl<'a> Reference<'a> {
             }
             _ => return None,
         };
-        let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        let is_name =
+            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         (is_name(owner) && is_name(name)).then_some(Self { host, owner, name, number: number.parse().ok()? })
     }
 

@@ -144,7 +144,8 @@ impl Tracked {
     /// The author wrote it after the user's review, in the conversation or in a thread that the user is in.
     fn is_reply(&self, note: &Note) -> bool {
         let pull = &self.pull;
-        let in_my_thread = |thread| pull.notes.iter().any(|mine| mine.author == pull.me && mine.thread() == Some(thread));
+        let in_my_thread =
+            |thread| pull.notes.iter().any(|mine| mine.author == pull.me && mine.thread() == Some(thread));
         note.author == pull.author
             && pull.last_review().is_some_and(|review| note.at >= review.at)
             && note.verdict().is_empty()

@@ -23,8 +23,10 @@ impl Story {
         let now = "2027-01-04T09:00:00Z".parse().unwrap();
         let (me, repo, association) = ("me".into(), "acme/api".into(), "MEMBER".into());
         let (author, checks) = (author.into(), Some(Vec::new()));
-        let pull = PullRequest { me, repo, number: 1, author, association, checks, created_at: now, ..Default::default() };
-        let mut story = Self { pull, tracked: Tracked::default(), settings: Settings::default(), turns: Vec::new(), now };
+        let pull =
+            PullRequest { me, repo, number: 1, author, association, checks, created_at: now, ..Default::default() };
+        let mut story =
+            Self { pull, tracked: Tracked::default(), settings: Settings::default(), turns: Vec::new(), now };
         story.push("a", false).pull.mergeable = Some(true);
         story.see(Sight::Baseline);
         story
@@ -51,7 +53,15 @@ impl Story {
 
     fn note(&mut self, author: &str, kind: NoteKind) -> &mut Note {
         let (id, at) = (self.pull.notes.len() as u64 + 1, self.pass(1));
-        self.pull.notes.push(Note { id, kind, author: author.into(), bot: false, own: false, text: "words".into(), at });
+        self.pull.notes.push(Note {
+            id,
+            kind,
+            author: author.into(),
+            bot: false,
+            own: false,
+            text: "words".into(),
+            at,
+        });
         self.pull.notes.last_mut().unwrap()
     }
 
@@ -166,7 +176,10 @@ fn a_follow_up_is_due_once_for_a_commit_a_request_or_a_reply_and_never_for_a_mer
 fn failed_checks_are_addressed_once_a_head_after_all_have_finished() {
     let mut story = Story::by("me");
     story.settings.github.ignore_checks = vec!["Flaky".into()];
-    assert_eq!(story.check("flaky", Outcome::Pending).check("test", Outcome::Failure).check("lint", Outcome::Pending).due(), "");
+    assert_eq!(
+        story.check("flaky", Outcome::Pending).check("test", Outcome::Failure).check("lint", Outcome::Pending).due(),
+        ""
+    );
     assert_eq!(story.check("lint", Outcome::Stopped).due(), "address: failed checks: test");
     assert_eq!(story.round("address").check("lint", Outcome::Failure).due(), "");
     assert_eq!(story.push("b", false).facts().read(pr::CHECKS), "");
@@ -273,17 +286,26 @@ fn the_next_move_passes_between_reviewer_and_author_until_the_merge() {
     let mut story = Story::by("author");
     assert_eq!(story.request("me").items(), ["Review acme/api#1: your review is requested [me]"]);
     assert_eq!(story.facts().read(pr::NUDGE_REFUSAL), "it waits on you");
-    assert_eq!(story.review("me", CHANGES_REQUESTED).items(), ["Make the requested changes to acme/api#1 [github:author]"]);
+    assert_eq!(
+        story.review("me", CHANGES_REQUESTED).items(),
+        ["Make the requested changes to acme/api#1 [github:author]"]
+    );
     story.pass(31 * 24 * 60);
     let facts = story.facts();
-    assert_eq!((facts.read(pr::NUDGE_WHO), facts.read(pr::NUDGE_REFUSAL), facts.read(pr::SILENT_DAYS)), (vec!["author"], "", 31));
+    assert_eq!(
+        (facts.read(pr::NUDGE_WHO), facts.read(pr::NUDGE_REFUSAL), facts.read(pr::SILENT_DAYS)),
+        (vec!["author"], "", 31)
+    );
     assert_eq!(story.push("b", false).items(), ["Review acme/api#1: it has new commits [me]"]);
     assert_eq!(story.review("me", APPROVED).items(), ["Merge acme/api#1 [github:author]"]);
     story.pull.state = PullState::Merged;
     assert!(story.items().is_empty());
 
     let mut story = Story::by("me");
-    assert_eq!(story.request("reviewer-1").items(), ["Review acme/api#1 (reviewer-1) [github:reviewer-1]", "Merge acme/api#1 []"]);
+    assert_eq!(
+        story.request("reviewer-1").items(),
+        ["Review acme/api#1 (reviewer-1) [github:reviewer-1]", "Merge acme/api#1 []"]
+    );
     assert_eq!(story.review("reviewer-1", APPROVED).items(), ["Merge acme/api#1 []"]);
     assert_eq!(story.check("test", Outcome::Success).items(), ["Merge acme/api#1 [me]"]);
 }
@@ -300,7 +322,8 @@ fn a_pull_request_is_named_by_its_slug_or_any_of_its_urls() {
     ] {
         assert_eq!(slug(typed).as_deref(), Some("acme/api#12"), "{typed}");
     }
-    for typed in ["acme/api", "acme/api/12", "acme/api#x", "a b/api#1", "https://github.com/acme/api/issues/12", "/#1"] {
+    for typed in ["acme/api", "acme/api/12", "acme/api#x", "a b/api#1", "https://github.com/acme/api/issues/12", "/#1"]
+    {
         assert_eq!(slug(typed), None, "{typed}");
     }
 }

@@ -79,6 +79,8 @@ impl Tracked {
         pull.notes.iter_mut().for_each(|note| note.own |= own.contains(&note.key()));
         if pull.head != self.pull.head {
             self.pushed_at = pull.updated_at.min(now);
+        } else if pull.checks.is_none() {
+            pull.checks.clone_from(&self.pull.checks);
         }
         let changes = between(&self.pull, &pull, self.pushed_at);
         self.untouched &= changes.iter().all(|change| change.kind == "check");
@@ -103,6 +105,19 @@ impl Tracked {
         self.pull = pull;
     }
 
+    /// Takes it over or gives it back. What stands against it is then no backlog: the user has just asked for that work.
+    pub fn adopt(&mut self, adopted: bool) -> Result<(), &'static str> {
+        match adopted {
+            true if self.pull.is_mine() => return Err("it is yours already"),
+            true if !self.pull.is_open() => return Err("it has ended"),
+            true if self.pull.fork => return Err("its branch is in a fork, where sluice does not push"),
+            true => (self.backlog, self.untouched) = (BTreeSet::new(), false),
+            false => {}
+        }
+        self.adopted = adopted;
+        Ok(())
+    }
+
     /// The user answers for it as its author.
     pub fn is_users(&self) -> bool {
         self.pull.is_mine() || self.adopted
@@ -117,12 +132,16 @@ impl Tracked {
         let pull = &self.pull;
         let conflict = self.conflict.as_ref().map_or("", |conflict| &conflict.head);
         let requests = pull.requests.iter().map(|request| request.id.clone());
-        let notes = pull.notes.iter().filter(|note| note.author != pull.me).map(|note| note.key().to_string());
+        let echoes = self.echoes();
+        let notes = pull.notes.iter().filter(|note| note.author != pull.me && !echoes.contains(&note.key()));
+        let notes = notes.map(|note| note.key().to_string());
         let finished = pull.counted_checks(settings).filter(|check| check.outcome.is_finished());
         let checks = finished.map(|check| format!("{} {}", check.id, <&str>::from(check.outcome)));
         // GitHub promises no order for any of these.
         let parts: BTreeSet<_> = requests.chain(notes).chain(checks).collect();
-        Digest::of_fields([pull.state.into(), &*pull.head, conflict].into_iter().chain(parts.iter().map(String::as_str)))
+        Digest::of_fields(
+            [pull.state.into(), &*pull.head, conflict].into_iter().chain(parts.iter().map(String::as_str)),
+        )
     }
 }
 
@@ -154,7 +173,9 @@ fn between(old: &PullRequest, new: &PullRequest, pushed_at: Timestamp) -> Vec<Ch
     let known: HashMap<_, _> = old.notes.iter().map(|note| (note.key(), note.verdict())).collect();
     let is_new = |note: &super::Note| known.get(&note.key()).is_none_or(|verdict| *verdict == PENDING);
     let notes: Vec<_> = new.notes.iter().filter(|note| is_new(note) && note.verdict() != PENDING).collect();
-    for request in old.requests.iter().filter(|request| new.requests.iter().all(|kept| kept.reviewer != request.reviewer)) {
+    for request in
+        old.requests.iter().filter(|request| new.requests.iter().all(|kept| kept.reviewer != request.reviewer))
+    {
         // A review meets a request; nobody removed it.
         if !notes.iter().any(|note| !note.verdict().is_empty() && (request.team || note.author == request.reviewer)) {
             changes.push(Change::new("review_request_removed", &request.reviewer, "", new.updated_at));

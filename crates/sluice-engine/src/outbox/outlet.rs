@@ -13,6 +13,7 @@ use crate::world::{Scene, World};
 
 const OUTLETS: &[(Provider, &dyn Outlet)] = &[
     // Each service's line.
+    (Provider::Github, &crate::provider::github::PullRequests),
 ];
 
 pub fn of(service: Provider) -> Option<&'static dyn Outlet> {

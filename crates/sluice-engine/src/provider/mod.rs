@@ -1,6 +1,7 @@
 //! Where units come from. A provider turns what the store holds into units with facts; one that follows a service
 //! over the network is also a [`Service`].
 
+pub mod github;
 pub(crate) mod session;
 mod task;
 mod workspace;
@@ -61,6 +62,7 @@ pub struct NotBefore {
 
 /// In the order in which they are updated: tasks last, since they derive from the others.
 pub const PROVIDERS: &[(facts::Provider, &dyn Provider)] = &[
+    (facts::Provider::Github, &github::PullRequests),
     (facts::Provider::Session, &session::Sessions),
     (facts::Provider::Workspace, &workspace::Workspaces),
     (facts::Provider::Task, &task::Tasks),
@@ -68,6 +70,7 @@ pub const PROVIDERS: &[(facts::Provider, &dyn Provider)] = &[
 
 pub const SERVICES: &[(facts::Provider, &dyn Service)] = &[
     // Each service's line.
+    (facts::Provider::Github, &github::PullRequests),
 ];
 
 fn named(name: facts::Provider) -> Option<&'static dyn Provider> {

@@ -1,5 +1,6 @@
 //! What a workflow can do to a unit. The sweep decides when; each module here is one step or one family of them.
 
+mod answer;
 pub mod budget;
 mod draft;
 mod gate_open;
@@ -98,6 +99,7 @@ pub struct Refused(pub String);
 pub fn action(step: &Step) -> Option<Box<dyn Action + '_>> {
     Some(match step {
         Step::DraftPropose(step) => Box::new(draft::Propose(step)),
+        Step::AnswerRefuse { reason } => Box::new(answer::RefuseAnswer(reason)),
         Step::GateOpen { name } => Box::new(gate_open::OpenGate(name)),
         Step::SessionClose => Box::new(session::SessionStep::Close),
         Step::SessionMarkDormant => Box::new(session::SessionStep::MarkDormant),

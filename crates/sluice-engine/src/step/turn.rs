@@ -9,6 +9,7 @@ use sluice_core::workflow::intent::{Placement, Runner};
 use sluice_core::workflow::step::TurnStart;
 
 use super::{Action, Call, Effect, budget};
+use crate::provider::github::round;
 use crate::provider::session::surveyed;
 use crate::store::{links, turns};
 use crate::turn;
@@ -26,6 +27,8 @@ impl StartTurn<'_> {
         let facts = &call.unit.facts;
         if facts.read(pr::HELD) {
             return Ok(Some("you paused this pull request".to_owned()));
+        } else if let Some(refusal) = round::refusal(scene, &call.unit.id)? {
+            return Ok(Some(refusal));
         }
         let answered = match admission.open_turn() {
             Some(open) => turns::unattended(scene.db)?.iter().any(|turn| turn.id == open.id),
@@ -59,6 +62,13 @@ impl Action for StartTurn<'_> {
             return Ok(Some("it would run in the code of a fork".to_owned()));
         }
         budget::refusal(scene)
+    }
+
+    fn waits(&self, scene: Scene, call: Call) -> Result<Option<String>> {
+        match call.workflow.provider {
+            Provider::Github => round::waits(scene, &call.unit.id, &self.0.intent, self.0.stage.is_some()),
+            _ => Ok(None),
+        }
     }
 
     fn guard_reads(&self) -> &'static [Fact] {

@@ -11,6 +11,7 @@ pub mod links;
 pub mod marks;
 pub mod overview;
 pub mod pauses;
+pub mod pulls;
 pub mod runs;
 pub mod sessions;
 pub mod tasks;
@@ -39,6 +40,7 @@ const MIGRATIONS: &[&[&str]] = &[&[
     include_str!("schema/runs.sql"),
     include_str!("schema/drafts.sql"),
     include_str!("schema/units.sql"),
+    include_str!("schema/github.sql"),
     include_str!("schema/sweep.sql"),
 ]];
 

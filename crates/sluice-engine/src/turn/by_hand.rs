@@ -37,6 +37,9 @@ pub async fn run_by_hand(
     observer: &mut dyn Observer,
 ) -> Result<Turn> {
     let mut store = Store::open(&world.home)?;
+    gate::require_person("start a turn")?;
+    let pull = provider::github::watch(world, &mut store, asked.unit).await?;
+    let asked = ByHand { unit: pull.as_deref().unwrap_or(asked.unit), ..asked };
     // One transaction, so that a daemon does not take it first.
     let (claim, turn) = world.write(&mut store, |scene| {
         let turn = send_by_hand(scene, asked)?;

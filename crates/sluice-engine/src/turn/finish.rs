@@ -114,7 +114,10 @@ async fn deliver(world: &World, store: &mut Store, turn: &mut Turn, setup: &Setu
     let push = commits(store, turn, setup, &result.commit).await?;
     let made = match result.url.as_str() {
         "" => None,
-        url => world.read(store, |scene| provider::find(scene, url)).ok().map(|unit| unit.id),
+        url => match world.read(store, |scene| provider::find(scene, url)) {
+            Ok(known) => Some(known.id),
+            Err(_) => provider::github::watch(world, store, url).await.ok().flatten(),
+        },
     };
     let has_drafts = push.is_some() || !result.drafts.is_empty();
     let state = if has_drafts || !result.url.is_empty() { TurnState::Done } else { TurnState::Settled };

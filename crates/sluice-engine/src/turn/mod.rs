@@ -22,6 +22,7 @@ pub use self::by_hand::{ByHand, dismiss_by_hand, run_by_hand, send_by_hand};
 pub use self::drive::drive;
 pub(crate) use self::place::strangers_code;
 pub use self::setup::context;
+use crate::provider::github::round;
 use crate::step::budget;
 use crate::store::gates::{self, Gate};
 use crate::store::{turns, workspaces};
@@ -45,6 +46,7 @@ pub(crate) fn send(scene: Scene, intent: &Intent, unit: &Unit, details: Turn) ->
         closes_when_done: intent.close_when_done,
         ..details
     };
+    round::begin(scene, &turn)?;
     turns::send(scene.db, &turn, scene.now)
 }
 

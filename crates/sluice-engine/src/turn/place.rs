@@ -113,9 +113,10 @@ impl Site {
     pub async fn occupy(self, turn: &mut Turn, checkouts: &mut Checkouts<'_>) -> Result<Option<PathBuf>> {
         let known = turn.unit.starts_with("github:").then(|| links::pull(checkouts.store.read(), &turn.unit));
         let known = known.transpose()?.flatten();
+        let site = crate::provider::github::site(checkouts.world)?;
         let url = |repo: &str| match &known {
             Some(pull) if pull.repo.eq_ignore_ascii_case(repo) => pull.clone_url.clone(),
-            _ => format!("https://github.com/{repo}.git"),
+            _ => format!("{site}/{repo}.git"),
         };
         let workspace = match self {
             Self::Nowhere => return Ok(None),

@@ -24,6 +24,7 @@ use super::{place, push};
 use crate::catalog::{self, Arguments, Found};
 use crate::git::Git;
 use crate::home::create_private;
+use crate::provider::github::round;
 use crate::store::{Store, items, marks, tasks, turns, workspaces};
 use crate::workspace::checkout::Checkouts;
 use crate::world::{Scene, World};
@@ -149,7 +150,8 @@ fn bare_folder(world: &World, store: &Store, turn: &Turn) -> Result<PathBuf> {
 
 fn assign(scene: Scene, turn: &Turn, intent: &Intent, may_commit: bool) -> Result<Assignment> {
     let Scene { world, db, now } = scene;
-    let unit = provider::unit(scene, &turn.unit, &FactSet::all())?.context("its unit is no longer known")?;
+    let mut unit = provider::unit(scene, &turn.unit, &FactSet::all())?.context("its unit is no longer known")?;
+    round::show_work(scene, &mut unit)?;
     let (provider, _) = unit::split(&unit.id).context("its unit has no provider")?;
     let (around, marks) = (view::ambient(&world.profile, now), marks::of(db, &unit.id)?);
     let task = task::of_unit(db, &unit.id)?.filter(|_| provider == Provider::Task);
@@ -214,6 +216,6 @@ pub fn context(scene: Scene, unit: &Unit) -> Result<String> {
     Ok(parts.join("\n\n"))
 }
 
-fn conversation(_scene: Scene, _unit: &str) -> Result<Option<String>> {
-    Ok(None)
+fn conversation(scene: Scene, unit: &str) -> Result<Option<String>> {
+    round::context(scene, unit)
 }

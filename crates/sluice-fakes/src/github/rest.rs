@@ -71,7 +71,8 @@ impl Call<'_> {
 
     fn on_pull(&mut self, index: usize, method: &str, area: &str, path: &[&str], text: String) -> Option<Reply> {
         let (pull, shapes) = (&self.hub.pulls[index], Shapes(self.hub));
-        let notes = |area| pull.notes.iter().filter(|note| area_of(note) == area).map(|note| shapes.note(pull, note)).collect();
+        let notes =
+            |area| pull.notes.iter().filter(|note| area_of(note) == area).map(|note| shapes.note(pull, note)).collect();
         match (method, area, path) {
             ("GET", "pulls", []) => Some(Reply::new(200, shapes.pull(pull))),
             ("GET", "pulls", ["files"]) => {

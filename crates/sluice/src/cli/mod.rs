@@ -18,6 +18,7 @@ mod selection;
 mod serve;
 mod status;
 mod stop;
+mod take_over;
 mod task;
 mod turn;
 mod workflows;
@@ -71,6 +72,7 @@ enum Command {
     Outbox(outbox::Args),
     Task(task::Args),
     Turns(turn::Args),
+    TakeOver(take_over::Args),
     Workspace(workspace::Args),
     #[command(external_subcommand)]
     Intent(Vec<String>),
@@ -128,6 +130,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Task(args) => task::run(args, context),
         Command::Turns(args) => turn::run(args, context),
         Command::Intent(words) => turn::run_intent(&words, &Cli::command(), context),
+        Command::TakeOver(args) => take_over::run(args, context),
         Command::Workspace(args) => workspace::run(args, context),
     }
 }
