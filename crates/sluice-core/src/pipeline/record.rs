@@ -262,10 +262,9 @@ impl Due {
         Self { basis, why, outputs: reading.outputs.iter().map(watch).collect(), ..Self::default() }
     }
 
-    /// Notes what was written, and says whether any content is new. The same bytes count as written again only when
-    /// an attempt was running: otherwise a `touch` or a checkout would pass for work.
-    pub(super) fn observe(&mut self, reading: &Reading) -> bool {
-        let attempted = self.standing == Standing::Running;
+    /// Notes what was written, and says whether any content is new. The old bytes count as written again only when
+    /// an attempt has just ended: at any other time, after a crash too, a `touch` or a checkout would pass for work.
+    pub(super) fn observe(&mut self, reading: &Reading, attempted: bool) -> bool {
         for (watched, file) in self.outputs.iter_mut().zip(&reading.outputs) {
             let now = file.as_ref().map(|file| (file.digest, file.stamp));
             let content = |seen: Option<(Digest, Digest)>| seen.map(|(digest, _)| digest);

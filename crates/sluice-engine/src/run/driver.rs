@@ -219,6 +219,7 @@ impl<'a> Driver<'a> {
     }
 
     fn start(&mut self) {
+        self.gather();
         let launches = std::mem::take(&mut self.launches);
         launches.iter().filter(|launch| !matches!(launch.task, Task::Check)).for_each(|launch| self.begin(launch));
         // Store first: after a crash, an unrecorded agent is one that nobody can stop or account for.
@@ -273,15 +274,20 @@ impl<'a> Driver<'a> {
         }
     }
 
+    /// Shows the changed records, and notes them for the next commit.
+    fn gather(&mut self) {
+        let changed = self.run.machine.take_changed();
+        changed.iter().for_each(|id| self.observer.changed(&self.run.machine, *id));
+        self.run.manifest_is_current &= changed.is_empty();
+        self.run.books.iter_mut().for_each(|books| books.records.extend(&changed));
+    }
+
     /// False if it failed just now, which leaves the machine more to do.
     fn commit(&mut self) -> bool {
-        let run = &mut *self.run;
-        let changed = run.machine.take_changed();
-        changed.iter().for_each(|id| self.observer.changed(&run.machine, *id));
+        self.gather();
         self.observer.flush();
+        let run = &mut *self.run;
         let Some(books) = &mut run.books else { return true };
-        run.manifest_is_current &= changed.is_empty();
-        books.records.extend(changed);
         let committed = books.commit(&run.machine, Timestamp::now());
         if committed.is_ok() {
             for node in self.releases.drain(..) {

@@ -57,7 +57,7 @@ impl Run {
             Err(why) => return self.give_up(id, &job, why),
         };
         if matches!(job, Job::Attempt) {
-            self.observe(id, &reading);
+            self.observe(id, &reading, true);
             self.note_outputs(id, &reading);
             self.touch(id).millis = now.duration_since(since).as_millis().clamp(1, u32::MAX.into()) as u64;
             self.set_standing(id, Standing::Owed);
@@ -210,9 +210,9 @@ impl Run {
         }
     }
 
-    pub(super) fn observe(&mut self, id: NodeId, reading: &Reading) {
+    pub(super) fn observe(&mut self, id: NodeId, reading: &Reading, attempted: bool) {
         let record = self.touch(id);
-        record.changed |= record.due.as_mut().is_some_and(|due| due.observe(reading));
+        record.changed |= record.due.as_mut().is_some_and(|due| due.observe(reading, attempted));
     }
 
     pub(super) fn measure(&mut self, id: NodeId, judgement: &Judgement) {

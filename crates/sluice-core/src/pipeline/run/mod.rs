@@ -13,6 +13,8 @@ mod protocol;
 mod reconcile;
 mod schedule;
 mod standing;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -155,7 +155,7 @@ impl Run {
         let (node, exists) = (self.node(id).clone(), &|path: &str| around.exists(path));
         let by_agent = matches!(node.work, Work::Agent(_));
         if self.record(id).due.is_some() {
-            self.observe(id, reading);
+            self.observe(id, reading, false);
         }
         let record = self.record(id);
         let due = record.due.as_deref().filter(|due| due.basis.same(basis) && due.outputs.len() == node.outputs.len());
