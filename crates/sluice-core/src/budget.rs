@@ -20,6 +20,11 @@ impl Usage {
         Self { tokens: self.tokens.saturating_sub(earlier.tokens), cost: (self.cost - earlier.cost).max(0.0) }
     }
 
+    /// The higher of two counts of the same total.
+    pub fn max(self, other: Self) -> Self {
+        Self { tokens: self.tokens.max(other.tokens), cost: self.cost.max(other.cost) }
+    }
+
     pub fn is_zero(&self) -> bool {
         *self == Self::default()
     }

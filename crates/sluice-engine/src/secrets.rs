@@ -60,10 +60,12 @@ pub fn remember(value: &str) {
     KNOWN.write().unwrap_or_else(PoisonError::into_inner).remember(value);
 }
 
-/// Takes the withheld variables out of what a program will inherit.
+/// Takes the withheld variables out of what a program will inherit. A value that was set for it on purpose stays.
 pub fn scrub(command: &mut Command) {
     for name in &KNOWN.read().unwrap_or_else(PoisonError::into_inner).withheld {
-        command.env_remove(name);
+        if command.get_envs().all(|(set, _)| set != name.as_str()) {
+            command.env_remove(name);
+        }
     }
 }
 

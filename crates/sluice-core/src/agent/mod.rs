@@ -25,6 +25,16 @@ pub enum Ending {
     Unusable(String),
 }
 
+impl Ending {
+    /// Why it did not finish, where there is more to say than that it was stopped.
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Failed(reason) | Self::Unusable(reason) | Self::Quota { message: reason, .. } => Some(reason),
+            Self::Finished | Self::Stopped => None,
+        }
+    }
+}
+
 /// What a `verify` command said.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Verified {

@@ -11,6 +11,7 @@ use super::{Ending, excerpt};
 const FURTHEST_RESET: SignedDuration = SignedDuration::from_hours(32 * 24);
 
 const QUOTA: &[&str] = &[
+    "(429)",
     "credit balance is too low",
     "error: 429",
     "exceeded your current quota",
@@ -31,6 +32,7 @@ const QUOTA: &[&str] = &[
     "status: 429",
     "too many requests",
     "usage limit",
+    "would exceed your",
 ];
 
 const CREDENTIAL: &[&str] = &[
@@ -56,18 +58,28 @@ pub fn recognise(message: &str, now: &ZonedDateTime) -> Option<Ending> {
     let line_with = |phrases: &[&str]| {
         message.lines().find(|line| {
             let line = line.to_lowercase();
-            phrases.iter().any(|phrase| line.contains(phrase))
+            // A full context window is a limit too, but no wait lifts it.
+            phrases.iter().any(|phrase| line.contains(phrase)) && !line.contains("context limit")
         })
     };
     let quota = line_with(QUOTA).map(|line| Ending::Quota { message: excerpt(line), until: reset_time(message, now) });
     quota.or_else(|| line_with(CREDENTIAL).map(bad_credential))
 }
 
-pub fn bad_credential(message: &str) -> Ending {
+/// The ending for an error that a runtime reported, with the provider's HTTP status where it gave one.
+pub fn ending(message: &str, status: Option<u64>, now: &ZonedDateTime) -> Ending {
+    match status {
+        Some(401) => bad_credential(message),
+        Some(402 | 429) => Ending::Quota { message: excerpt(message), until: reset_time(message, now) },
+        _ => recognise(message, now).unwrap_or_else(|| Ending::Failed(excerpt(message))),
+    }
+}
+
+fn bad_credential(message: &str) -> Ending {
     Ending::Unusable(format!("its credential was refused ({}); log in again, or set a valid key", excerpt(message)))
 }
 
-pub fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let at = instant(message).or_else(|| after(message, now)).or_else(|| time_of_day(message, now))?;
     Some(at).filter(|at| *at > now.timestamp() && at.duration_since(now.timestamp()) <= FURTHEST_RESET)
 }
@@ -150,7 +162,9 @@ mod tests {
     #[test]
     fn other_errors_are_not_refusals() {
         assert!(matches!(recognise("unexpected status 401 Unauthorized", &now()), Some(Ending::Unusable(_))));
-        for message in ["error at line 429", "401 tests failed", "added a rate limit to the API", ""] {
+        for message in
+            ["error at line 429", "401 tests failed", "added a rate limit to the API", "Context limit reached", ""]
+        {
             assert_eq!(recognise(message, &now()), None);
         }
     }

@@ -1,6 +1,6 @@
 //! Decides when an attempt has to be ended. Times are the time awake since it began; the engine keeps that clock.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::SignedDuration;
@@ -37,7 +37,8 @@ pub struct Watchdog {
     /// Absent for a shell command, which may be silent.
     stale_after: Option<Duration>,
     progress_at: Duration,
-    open_tools: HashSet<String>,
+    /// By id, with whether its input is known yet.
+    open_tools: HashMap<String, bool>,
     last_call: Digest,
     repeats: u32,
     empty_calls: u32,
@@ -51,7 +52,7 @@ impl Watchdog {
             timeout: timeout.unsigned_abs(),
             stale_after: stale_after.map(SignedDuration::unsigned_abs),
             progress_at: Duration::ZERO,
-            open_tools: HashSet::new(),
+            open_tools: HashMap::new(),
             last_call: Digest::default(),
             repeats: 0,
             empty_calls: 0,
@@ -77,10 +78,16 @@ impl Watchdog {
         }
     }
 
+    /// A call whose input may still be on its way, so that it cannot be compared with the last.
+    pub fn tool_announced(&mut self, at: Duration, id: &str) {
+        self.said(at);
+        self.open_tools.entry(id.to_owned()).or_insert(false);
+    }
+
     /// `call` is the tool and all of its input. False if this call was already open.
     pub fn tool_started(&mut self, at: Duration, id: &str, call: &str) -> bool {
         self.said(at);
-        if !self.open_tools.insert(id.to_owned()) {
+        if self.open_tools.insert(id.to_owned(), true) == Some(true) {
             return false;
         }
         let digest = Digest::of(call);

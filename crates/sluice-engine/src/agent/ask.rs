@@ -1,18 +1,16 @@
 //! One question to a model that has no tools, with the answer checked against a JSON Schema.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
-use sluice_core::agent::permission::Permissions;
 use sluice_core::agent::watchdog::Watchdog;
 use sluice_core::agent::{AgentConfig, Ending, excerpt};
 use sluice_core::budget::Usage;
-use sluice_core::digest::Digest;
 use tokio_util::sync::CancellationToken;
 
 use super::{Agents, Call};
-use crate::attempt::{Job, Monitor, Signal, Work};
+use crate::attempt::{Job, Monitor, Signal};
 
 const TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
 
@@ -56,9 +54,7 @@ impl Agents {
             let job = self.question(config, model).map_err(|error| AskError::Failed(format!("{error:#}")))?;
             let prompt =
                 format!("{prompt}\n\nAnswer with one JSON value and nothing else. Its JSON Schema:\n{schema}\n");
-            let dispatch = Digest::of(uuid::Uuid::new_v4());
-            let mut call =
-                Call { model, schema: Some(schema), ..Call::new(&job, &prompt, Permissions::None, dispatch) };
+            let mut call = Call { model, schema: Some(schema), ..Call::new(config, &job, &prompt) };
             let monitor = Monitor::new(Watchdog::new(TIMEOUT, None), None, None, &signals, &over_budget);
             let runtime = self.runtime(config);
             let work = async { runtime.run(&mut call, &monitor).await.err().unwrap_or(Ending::Finished) };
@@ -82,18 +78,8 @@ impl Agents {
     fn question(&self, config: &AgentConfig, model: Option<&str>) -> anyhow::Result<Job> {
         let directory = self.0.state.join("ask");
         crate::home::create_private(&directory)?;
-        Ok(Job {
-            title: format!("A question from sluice to {}", config.name),
-            directory,
-            env: vec![("SLUICE_MODEL".to_owned(), model.unwrap_or_default().to_owned())],
-            marker: Arc::from("ask"),
-            work: Work::VerifyOnly,
-            verify: None,
-            artifacts: Vec::new(),
-            transcript: Default::default(),
-            stale_after: TIMEOUT,
-            timeout: TIMEOUT,
-        })
+        let env = vec![("SLUICE_MODEL".to_owned(), model.unwrap_or_default().to_owned())];
+        Ok(Job { env, ..Job::errand(format!("A question from sluice to {}", config.name), directory, TIMEOUT) })
     }
 }
 

@@ -7,8 +7,9 @@ use jiff::ZonedDateTime;
 use serde::Deserialize;
 use sluice_core::agent::{Ending, refusal};
 use sluice_core::budget::Usage;
+use sluice_core::diagnostic::Diagnostic;
 
-use super::{Call, Launcher, Runtime};
+use super::{Call, Health, Launcher, LogIn, Runtime};
 use crate::attempt::Monitor;
 use crate::process::Streams;
 
@@ -57,5 +58,15 @@ impl Runtime for AnyProgram {
             refusal::recognise(&tail[start..], &ZonedDateTime::now()).map_or(Ok(()), Err)?;
         }
         if ending == Ending::Finished { Ok(()) } else { Err(ending) }
+    }
+
+    /// It takes any model, and reports its own cost.
+    async fn check(&self, _: &Call<'_>, _: &Monitor<'_>, _: bool) -> Result<(), Diagnostic> {
+        Ok(())
+    }
+
+    /// It is not started: an unknown program could spend on any input.
+    async fn examine(&self, _: &Call<'_>, _: &Monitor<'_>) -> Result<Health, Ending> {
+        Ok(Health { version: None, log_in: LogIn::Unknown("its log-in is its own affair".to_owned()) })
     }
 }

@@ -1,96 +1,47 @@
-//! Drives agent runtimes. Each is one module behind `Runtime`; what they share (a lost session, the checks before a
-//! run, a question with a schema) is here.
+//! Drives agent runtimes. Each is one module behind `Runtime`; what they share, such as a lost session, is here.
 
+mod acp;
 mod ask;
+mod call;
+mod claude;
+mod codex;
 mod command;
+mod conversation;
+mod examine;
 mod launcher;
+mod opencode;
+mod tail;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
-use serde_json::Value;
-use sluice_core::agent::permission::Permissions;
 use sluice_core::agent::{AgentConfig, AgentKind, Ending};
 use sluice_core::budget::Usage;
 use sluice_core::config::Config;
 use sluice_core::diagnostic::Diagnostic;
-use sluice_core::digest::Digest;
 
 pub use self::ask::AskError;
+use self::call::Call;
+pub use self::examine::{Health, LogIn};
 use self::launcher::Launcher;
 use crate::attempt::{AgentJob, Job, Monitor};
 use crate::home::Home;
 use crate::secrets;
-
-const LONGEST_ANSWER: usize = 1 << 20;
 
 #[async_trait]
 trait Runtime: Send + Sync {
     /// Sends one prompt and reports to `monitor` until the agent's turn ends or the monitor halts it.
     async fn run(&self, call: &mut Call<'_>, monitor: &Monitor<'_>) -> Result<(), Ending>;
 
-    /// Whether a node can use this model and persona. It spends nothing.
-    async fn check(&self, _needs: Needs<'_>) -> Result<(), Diagnostic> {
-        Ok(())
-    }
+    /// Whether it has the call's model and persona and, if that is needed, knows the price. It spends nothing.
+    async fn check(&self, call: &Call<'_>, monitor: &Monitor<'_>, needs_price: bool) -> Result<(), Diagnostic>;
+
+    /// Its version, and whether it can reach a model. It spends nothing.
+    async fn examine(&self, call: &Call<'_>, monitor: &Monitor<'_>) -> Result<Health, Ending>;
 
     /// Stops what it keeps running between calls.
     async fn shutdown(&self) {}
-}
-
-/// One prompt to an agent.
-pub struct Call<'a> {
-    job: &'a Job,
-    prompt: &'a str,
-    /// The session to continue, and its total so far.
-    session: Option<&'a str>,
-    spent: Usage,
-    pub model: Option<&'a str>,
-    pub persona: Option<&'a str>,
-    pub permissions: Permissions,
-    pub also_writable: Option<&'a Path>,
-    pub dispatch: Digest,
-    /// Present for a question, whose reply the runtime leaves in `answer`.
-    schema: Option<&'a Value>,
-    answer: String,
-}
-
-impl<'a> Call<'a> {
-    fn new(job: &'a Job, prompt: &'a str, permissions: Permissions, dispatch: Digest) -> Self {
-        Self {
-            job,
-            prompt,
-            session: None,
-            spent: Usage::default(),
-            model: None,
-            persona: None,
-            permissions,
-            also_writable: None,
-            dispatch,
-            schema: None,
-            answer: String::new(),
-        }
-    }
-
-    fn extend_answer(&mut self, text: &str) {
-        if self.schema.is_some() && self.answer.len() < LONGEST_ANSWER {
-            self.answer.extend([text, "\n"]);
-        }
-    }
-
-    fn has_json_answer(&self) -> bool {
-        ask::json_in(&self.answer).is_some_and(|answer| answer.get("error").is_none())
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Needs<'a> {
-    pub model: Option<&'a str>,
-    pub persona: Option<&'a str>,
-    pub project: &'a Path,
-    /// The user set a cost limit, which means nothing unless the cost is known.
-    pub price: bool,
 }
 
 /// The runtimes of one sluice process. Each is set up when it is first used.
@@ -117,32 +68,15 @@ impl Agents {
         }
         let config = Arc::new(config.clone());
         let launcher = Launcher::new(config.clone());
-        let runtime: Arc<dyn Runtime> = Arc::new(command::AnyProgram(launcher));
+        let runtime: Arc<dyn Runtime> = match config.kind {
+            AgentKind::Opencode => Arc::new(opencode::OpenCode::new(launcher, &self.0.state)),
+            AgentKind::Claude => Arc::new(claude::ClaudeCode(launcher)),
+            AgentKind::Codex => Arc::new(codex::Codex(launcher)),
+            AgentKind::Acp => Arc::new(acp::Acp(launcher)),
+            AgentKind::Command => Arc::new(command::AnyProgram(launcher)),
+        };
         runtimes.push((config, runtime.clone()));
         runtime
-    }
-
-    /// Refuses, before anything starts, what could only fail or overspend.
-    pub async fn check(
-        &self,
-        config: &AgentConfig,
-        model: Option<&str>,
-        persona: Option<&str>,
-        project: &Path,
-        needs_price: bool,
-    ) -> Result<(), Diagnostic> {
-        let about = |problem: Diagnostic| Diagnostic {
-            message: format!("agent `{}`: {}", config.name, problem.message),
-            ..problem
-        };
-        if config.url.is_none() {
-            let help = "install it, or give its path in the agent's `command`";
-            Launcher::new(Arc::new(config.clone()))
-                .locate(project)
-                .map_err(|why| about(Diagnostic::new(why).help(help)))?;
-        }
-        let price = needs_price && config.price(model).is_none();
-        self.runtime(config).check(Needs { model, persona, project, price }).await.map_err(about)
     }
 
     pub async fn shutdown(&self) {
@@ -153,22 +87,16 @@ impl Agents {
     }
 
     pub(crate) async fn run(&self, job: &Job, agent: &AgentJob, monitor: &Monitor<'_>) -> Ending {
-        let (config, runtime) = (&agent.config, self.runtime(&agent.config));
-        let permissions = match config.bypass_permissions {
-            true => Permissions::Bypass,
-            false => Permissions::Project([&config.commands[..], &agent.commands].concat()),
-        };
-        let mut call = Call {
-            model: agent.model.as_deref(),
-            persona: agent.persona.as_deref(),
-            also_writable: agent.also_writable.as_deref(),
-            ..Call::new(job, &agent.prompt, permissions, agent.dispatch)
-        };
+        let (runtime, mut call) = (self.runtime(&agent.config), Call::for_node(job, agent));
         match &agent.resume {
             None => {}
-            Some(resume) if config.kind == AgentKind::Command => call.spent = resume.spent,
+            Some(resume) if agent.config.kind == AgentKind::Command => call.spent = resume.spent,
             Some(resume) => {
-                (call.session, call.prompt, call.spent) = (Some(&*resume.session), &resume.prompt, resume.spent);
+                (call.session, call.spent) = (Some(&*resume.session), resume.spent);
+                // A session that has spent nothing may have been stopped before it got its prompt.
+                if !resume.spent.is_zero() {
+                    call.prompt = &resume.prompt;
+                }
                 match runtime.run(&mut call, monitor).await {
                     // Whether the session is gone or has outgrown the model's context, it dies before any output.
                     Err(Ending::Failed(reason)) if !monitor.has_output() && !monitor.is_halted() => {

@@ -142,6 +142,22 @@ fn look_at_artifacts(job: &Job, monitor: &Monitor) {
 }
 
 impl Job {
+    /// For a call on an agent that belongs to no run and leaves no transcript.
+    pub(crate) fn errand(title: String, directory: PathBuf, timeout: SignedDuration) -> Self {
+        Self {
+            title,
+            directory,
+            env: Vec::new(),
+            marker: Arc::from("errand"),
+            work: Work::VerifyOnly,
+            verify: None,
+            artifacts: Vec::new(),
+            transcript: PathBuf::new(),
+            stale_after: timeout,
+            timeout,
+        }
+    }
+
     /// How long ago an artifact last changed. One dated in the future tells nothing.
     pub(crate) fn artifact_age(&self) -> Option<Duration> {
         let changed = |path| fs::metadata(self.directory.join(path)).ok()?.modified().ok();

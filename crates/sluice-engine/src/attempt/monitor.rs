@@ -26,19 +26,20 @@ pub struct Monitor<'a> {
     signals: Signals<'a>,
     fatal_patterns: Option<&'a Patterns>,
     began: Instant,
-    state: Mutex<State<'a>>,
+    state: Mutex<State>,
     /// The watchdog's next check may have moved closer.
     changed: Notify,
     halt: CancellationToken,
 }
 
-struct State<'a> {
+struct State {
     watchdog: Watchdog,
-    transcript: Option<Transcript<'a>>,
+    transcript: Option<Transcript>,
     /// The end of the transcript.
     tail: String,
     signalled_at: Option<Duration>,
     has_output: bool,
+    spent: Usage,
     denials: Vec<String>,
     verdict: Option<Ending>,
 }
@@ -46,7 +47,7 @@ struct State<'a> {
 impl<'a> Monitor<'a> {
     pub fn new(
         watchdog: Watchdog,
-        transcript: Option<&'a Path>,
+        transcript: Option<&Path>,
         fatal_patterns: Option<&'a Patterns>,
         signals: Signals<'a>,
         stop: &CancellationToken,
@@ -57,13 +58,14 @@ impl<'a> Monitor<'a> {
             tail: String::new(),
             signalled_at: None,
             has_output: false,
+            spent: Usage::default(),
             denials: Vec::new(),
             verdict: None,
         });
         Self { signals, fatal_patterns, began: Instant::now(), state, changed: Notify::new(), halt: stop.child_token() }
     }
 
-    fn state(&self) -> MutexGuard<'_, State<'a>> {
+    fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -94,7 +96,7 @@ impl<'a> Monitor<'a> {
             Ending::Quota { message, until } => Ending::Quota { message: mask(&message).into(), until },
             ending @ (Ending::Finished | Ending::Stopped) => ending,
         };
-        if let Ending::Failed(reason) | Ending::Unusable(reason) | Ending::Quota { message: reason, .. } = &ending {
+        if let Some(reason) = ending.reason() {
             self.note(reason);
         }
         ending
@@ -152,9 +154,12 @@ impl<'a> Monitor<'a> {
         }
     }
 
+    /// The session's running total. Spending is progress.
     pub fn spent(&self, total: Usage) {
-        self.progress();
-        (self.signals)(Signal::Spent(total));
+        if std::mem::replace(&mut self.state().spent, total) != total {
+            self.progress();
+            (self.signals)(Signal::Spent(total));
+        }
     }
 
     pub fn progress(&self) {
@@ -237,12 +242,17 @@ impl<'a> Monitor<'a> {
 /// What only a runtime with sessions and tools reports.
 impl Monitor<'_> {
     pub fn session(&self, id: &str) {
+        self.state().spent = Usage::default();
         (self.signals)(Signal::Session(id.to_owned()));
     }
 
     pub fn model_called(&self) {
         self.state().watchdog.model_called();
         self.changed.notify_one();
+    }
+
+    pub fn tool_announced(&self, id: &str) {
+        self.state().watchdog.tool_announced(self.now(), id);
     }
 
     pub fn tool_started(&self, id: &str, tool: &str, input: &Value) {

@@ -3,20 +3,20 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const CAP: u64 = 8 << 20;
 const CUT_NOTICE: &str = "[sluice] earlier output was dropped: a transcript keeps only its end\n";
 
-pub struct Transcript<'a> {
-    path: &'a Path,
+pub struct Transcript {
+    path: PathBuf,
     /// With its length. It is opened at the first write, since most commands print nothing.
     file: Option<(File, u64)>,
 }
 
-impl<'a> Transcript<'a> {
-    pub fn new(path: &'a Path) -> Self {
-        Self { path, file: None }
+impl Transcript {
+    pub fn new(path: &Path) -> Self {
+        Self { path: path.to_owned(), file: None }
     }
 
     pub fn write(&mut self, text: &str) -> Result<(), String> {
@@ -26,7 +26,7 @@ impl<'a> Transcript<'a> {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         let (file, length) = match &mut self.file {
             Some(open) => open,
-            unopened => unopened.insert(open(self.path)?),
+            unopened => unopened.insert(open(&self.path)?),
         };
         file.write_all(bytes)?;
         *length += bytes.len() as u64;

@@ -37,6 +37,11 @@ impl Marker {
         (MARKER_VARIABLE, &self.0)
     }
 
+    /// Kills whatever carries it.
+    pub fn stop(&self) {
+        self.kill(None, &[]);
+    }
+
     /// Kills whatever carries it, with the given group and the given strays.
     fn kill(&self, group: Option<i32>, strays: &[i32]) {
         tree::kill(|process| {
