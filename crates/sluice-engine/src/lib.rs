@@ -4,10 +4,12 @@
 pub mod agent;
 pub mod attempt;
 pub mod bell;
+pub mod brief;
 pub mod bundled;
 pub mod catalog;
 pub mod gate;
 pub mod git;
+pub mod headless;
 pub mod home;
 pub mod http;
 pub mod init;

@@ -54,6 +54,11 @@ impl World {
         (self.clock)()
     }
 
+    /// For a transaction that `read` or `write` did not begin.
+    pub fn scene<'a>(&'a self, db: &'a Connection) -> Scene<'a> {
+        Scene { world: self, db, now: self.now() }
+    }
+
     /// Reads one snapshot of the store.
     pub fn read<T>(&self, store: &Store, look: impl FnOnce(Scene) -> Result<T>) -> Result<T> {
         let (now, snapshot) = (self.now(), store.read().unchecked_transaction()?);

@@ -53,7 +53,8 @@ impl Briefing<'_> {
     }
 
     fn fields(&self) -> Value {
-        let (turn, facts) = (self.turn, self.facts());
+        let (turn, facts) =
+            (self.turn, fenced_facts(self.vocabulary, self.provider, self.facts, &self.fence, self.is_users));
         let waited_on = self.open_items().flat_map(|item| &item.ask.waits_on).map(String::as_str);
         let people: Vec<_> = distinct(waited_on.filter(|key| *key != ME)).iter().map(|key| person(key)).collect();
         let history = &self.history[self.history.len().saturating_sub(LONGEST_HISTORY)..];
@@ -70,26 +71,6 @@ impl Briefing<'_> {
             ("Context", self.own_words(self.context).into()),
             ("History", Value::List(history.iter().map(|turn| self.earlier(turn)).collect())),
         ])
-    }
-
-    /// A fact with a closed list of values stays bare, so that a template can compare it.
-    fn facts(&self) -> Value {
-        let shown = self.vocabulary.iter().filter(|(_, declared)| declared.group.in_templates(self.provider));
-        let label_is_plain = self.is_users || self.provider == Provider::Github;
-        Value::map(shown.map(|(fact, declared)| {
-            let is_label = fact == unit::LABEL.fact() || fact == task::TITLE.fact();
-            let is_plain = declared.trusted || !declared.one_of.is_empty() || (is_label && label_is_plain);
-            let value = self.vocabulary.value(fact, self.facts);
-            (&*declared.name, if is_plain { value.clone() } else { self.fenced(value) })
-        }))
-    }
-
-    fn fenced(&self, value: &Value) -> Value {
-        match value {
-            Value::String(text) => self.fence.wrap(text).into(),
-            Value::List(entries) => Value::List(entries.iter().map(|entry| self.fenced(entry)).collect()),
-            other => other.clone(),
-        }
     }
 
     fn open_items(&self) -> impl Iterator<Item = &Item> {
@@ -112,6 +93,32 @@ impl Briefing<'_> {
             ("Question", self.fence.wrap(&turn.question).into()),
             ("Answer", turn.answer.as_str().into()),
         ])
+    }
+}
+
+/// `.Facts` for a model. A fact with a closed list of values stays bare, so that a template can compare it.
+pub fn fenced_facts(
+    vocabulary: &Vocabulary,
+    provider: Provider,
+    facts: &dyn Env,
+    fence: &Fence,
+    is_users: bool,
+) -> Value {
+    let shown = vocabulary.iter().filter(|(_, declared)| declared.group.in_templates(provider));
+    let label_is_plain = is_users || provider == Provider::Github;
+    Value::map(shown.map(|(fact, declared)| {
+        let is_label = fact == unit::LABEL.fact() || fact == task::TITLE.fact();
+        let is_plain = declared.trusted || !declared.one_of.is_empty() || (is_label && label_is_plain);
+        let value = vocabulary.value(fact, facts);
+        (&*declared.name, if is_plain { value.clone() } else { fenced(value, fence) })
+    }))
+}
+
+fn fenced(value: &Value, fence: &Fence) -> Value {
+    match value {
+        Value::String(text) => fence.wrap(text).into(),
+        Value::List(entries) => Value::List(entries.iter().map(|entry| fenced(entry, fence)).collect()),
+        other => other.clone(),
     }
 }
 

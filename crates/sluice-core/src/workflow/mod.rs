@@ -1,7 +1,9 @@
 //! Workflows: when work should start, and what may happen without a person.
 
 // What a profile says.
+pub mod brief;
 pub mod cases;
+pub mod classify;
 pub mod events;
 pub mod facts;
 pub mod gates;

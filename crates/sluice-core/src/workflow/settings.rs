@@ -108,6 +108,10 @@ settings! {
         post_allowlist: Option<Vec<String>>,
         ended_after: SignedDuration = days(7),
         extraction_per_day: u32 = 500,
+        /// How long a thread must have been quiet.
+        extraction_quiet: SignedDuration = SignedDuration::from_secs(90),
+        /// Also the threads that were there before the first read.
+        extraction_backlog: bool,
     }
 }
 
@@ -226,7 +230,11 @@ impl Slack {
         self.token_env = table.get("token_env").and_then(|field| field.string());
         self.post_allowlist = table.get("post_allowlist").and_then(|field| strings(&field));
         table.assign("ended_after", &mut self.ended_after, Field::duration);
-        table.section("extraction", |extraction| extraction.assign("per_day", &mut self.extraction_per_day, count));
+        table.section("extraction", |extraction| {
+            extraction.assign("per_day", &mut self.extraction_per_day, count);
+            extraction.assign("quiet", &mut self.extraction_quiet, Field::duration);
+            extraction.assign("backlog", &mut self.extraction_backlog, Field::bool);
+        });
     }
 }
 

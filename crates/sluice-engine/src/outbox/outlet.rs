@@ -9,12 +9,11 @@ use sluice_core::draft::Post;
 use sluice_core::draft::delivery::{Sent, Sighting};
 use sluice_core::workflow::facts::Provider;
 
+use crate::provider::{github, slack};
 use crate::world::{Scene, World};
 
-const OUTLETS: &[(Provider, &dyn Outlet)] = &[
-    // Each service's line.
-    (Provider::Github, &crate::provider::github::PullRequests),
-];
+const OUTLETS: &[(Provider, &dyn Outlet)] =
+    &[(Provider::Github, &github::PullRequests), (Provider::Slack, &slack::Slack)];
 
 pub fn of(service: Provider) -> Option<&'static dyn Outlet> {
     OUTLETS.iter().find(|(known, _)| *known == service).map(|(_, outlet)| *outlet)

@@ -3,6 +3,7 @@
 
 pub mod github;
 pub(crate) mod session;
+pub mod slack;
 mod task;
 mod workspace;
 
@@ -63,28 +64,37 @@ pub struct NotBefore {
 /// In the order in which they are updated: tasks last, since they derive from the others.
 pub const PROVIDERS: &[(facts::Provider, &dyn Provider)] = &[
     (facts::Provider::Github, &github::PullRequests),
+    (facts::Provider::Slack, &slack::Slack),
     (facts::Provider::Session, &session::Sessions),
     (facts::Provider::Workspace, &workspace::Workspaces),
     (facts::Provider::Task, &task::Tasks),
 ];
 
-pub const SERVICES: &[(facts::Provider, &dyn Service)] = &[
-    // Each service's line.
-    (facts::Provider::Github, &github::PullRequests),
-];
+pub const SERVICES: &[(facts::Provider, &dyn Service)] =
+    &[(facts::Provider::Github, &github::PullRequests), (facts::Provider::Slack, &slack::Slack)];
 
 fn named(name: facts::Provider) -> Option<&'static dyn Provider> {
     PROVIDERS.iter().find(|(known, _)| *known == name).map(|(_, provider)| *provider)
 }
 
 pub fn units(scene: Scene, provider: facts::Provider, wanted: &FactSet) -> Result<Vec<Unit>> {
-    named(provider).map_or(Ok(Vec::new()), |provider| provider.units(scene, wanted))
+    let mut units = named(provider).map_or(Ok(Vec::new()), |provider| provider.units(scene, wanted))?;
+    add_answers(scene, provider, &mut units, wanted)?;
+    Ok(units)
+}
+
+/// The facts that come from a model and not from the provider.
+fn add_answers(scene: Scene, provider: facts::Provider, units: &mut [Unit], wanted: &FactSet) -> Result<()> {
+    crate::step::classify::add_facts(scene, provider, units, wanted)?;
+    crate::brief::add_facts(scene, provider, units, wanted)
 }
 
 /// The unit with an id, `provider:key`.
 pub fn unit(scene: Scene, id: &str, wanted: &FactSet) -> Result<Option<Unit>> {
-    let found = unit::split(id).and_then(|(provider, key)| Some((named(provider)?, key)));
-    found.map_or(Ok(None), |(provider, key)| provider.unit(scene, key, wanted))
+    let Some((provider, key)) = unit::split(id) else { return Ok(None) };
+    let mut found = named(provider).map_or(Ok(None), |provider| provider.unit(scene, key, wanted))?;
+    add_answers(scene, provider, found.as_mut_slice(), wanted)?;
+    Ok(found)
 }
 
 /// The unit that a person means, with all its facts.
@@ -93,9 +103,9 @@ pub fn find(scene: Scene, typed: &str) -> Result<Unit> {
     if let Some(found) = unit(scene, typed, &all)? {
         return Ok(found);
     }
-    for (_, provider) in PROVIDERS {
+    for (name, provider) in PROVIDERS {
         if let Some(key) = provider.recognise(scene, typed)?
-            && let Some(found) = provider.unit(scene, &key, &all)?
+            && let Some(found) = unit(scene, &format!("{name}:{key}"), &all)?
         {
             return Ok(found);
         }

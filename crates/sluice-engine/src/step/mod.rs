@@ -2,6 +2,7 @@
 
 mod answer;
 pub mod budget;
+pub(crate) mod classify;
 mod draft;
 mod gate_open;
 mod session;
@@ -98,6 +99,7 @@ pub struct Refused(pub String);
 
 pub fn action(step: &Step) -> Option<Box<dyn Action + '_>> {
     Some(match step {
+        Step::Classify(step) => Box::new(classify::AskModel(step)),
         Step::DraftPropose(step) => Box::new(draft::Propose(step)),
         Step::AnswerRefuse { reason } => Box::new(answer::RefuseAnswer(reason)),
         Step::GateOpen { name } => Box::new(gate_open::OpenGate(name)),

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use sluice_core::turn::Turn;
 use sluice_core::turn::admission::Admission;
 use sluice_core::workflow::Intent;
-use sluice_core::workflow::facts::{Fact, Provider, pr};
+use sluice_core::workflow::facts::{Fact, Provider, pr, slack, task};
 use sluice_core::workflow::intent::{Placement, Runner};
 use sluice_core::workflow::step::TurnStart;
 
@@ -61,6 +61,9 @@ impl Action for StartTurn<'_> {
         {
             return Ok(Some("it would run in the code of a fork".to_owned()));
         }
+        if crate::brief::awaited(scene, call.unit)? {
+            return Ok(Some("it awaits its brief".to_owned()));
+        }
         budget::refusal(scene)
     }
 
@@ -72,7 +75,7 @@ impl Action for StartTurn<'_> {
     }
 
     fn guard_reads(&self) -> &'static [Fact] {
-        const { &[pr::HEAD.fact(), pr::HELD.fact()] }
+        const { &[pr::HEAD.fact(), pr::HELD.fact(), slack::FINGERPRINT.fact(), task::FINGERPRINT.fact()] }
     }
 
     fn run(&self, scene: Scene, call: Call) -> Result<Effect> {

@@ -72,6 +72,14 @@ pub fn posted_on(db: &Connection, unit: &str) -> Result<Vec<Draft>> {
     select(db, "target = ? AND (status = 'sent' OR progress ->> 'doubt_since' IS NOT NULL)", [unit])
 }
 
+/// The same for a Slack conversation, with every direct message, since a draft names only the person of one.
+pub fn posted_in_slack(db: &Connection, channel: &str) -> Result<Vec<Draft>> {
+    let condition = "id IN (SELECT id FROM drafts WHERE target BETWEEN ?1 || '/' AND ?1 || '0'
+        UNION SELECT id FROM drafts WHERE post ->> 'direct' IS NOT NULL AND ?1 GLOB 'slack:D*')
+        AND (status = 'sent' OR progress ->> 'doubt_since' IS NOT NULL)";
+    select(db, condition, [format!("slack:{channel}")])
+}
+
 /// For each unit, when each workflow's latest draft for it was sent or dropped: `task.settled_at` and
 /// `slack.settled_at`. With `only`, for that one unit.
 pub fn last_settled(db: &Connection, only: Option<&str>) -> Result<HashMap<String, Vec<(String, Timestamp)>>> {

@@ -68,3 +68,9 @@ pub fn spent(db: &Connection, by: Breakdown, since: Timestamp, run: Option<i64>)
     };
     Ok(select.query_map(params![Millis(since), run], spent)?.collect::<Result<_, _>>()?)
 }
+
+/// What calls outside any run have cost since a time, in US dollars.
+pub fn single_calls_cost_since(db: &Connection, since: Timestamp) -> Result<f64> {
+    let mut select = db.prepare_cached("SELECT total(cost) FROM ledger WHERE at >= ? AND run IS NULL")?;
+    Ok(select.query_row([Millis(since)], |row| row.get(0))?)
+}

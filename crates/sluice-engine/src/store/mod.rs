@@ -1,6 +1,7 @@
 //! The one SQLite file that every sluice process shares. Each module beside this one holds the queries of one table
 //! or a few; they take a connection, so that a caller can put several in one transaction.
 
+pub mod answers;
 pub mod attempts;
 pub mod drafts;
 pub mod events;
@@ -14,6 +15,7 @@ pub mod pauses;
 pub mod pulls;
 pub mod runs;
 pub mod sessions;
+pub mod slack;
 pub mod tasks;
 pub mod turns;
 pub mod workspaces;
@@ -39,6 +41,8 @@ const MIGRATIONS: &[&[&str]] = &[&[
     include_str!("schema/shared.sql"),
     include_str!("schema/runs.sql"),
     include_str!("schema/drafts.sql"),
+    include_str!("schema/answers.sql"),
+    include_str!("schema/slack.sql"),
     include_str!("schema/units.sql"),
     include_str!("schema/github.sql"),
     include_str!("schema/sweep.sql"),

@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sluice_core::diagnostic::{Problems, Source};
-use sluice_core::fence::Fence;
 use sluice_core::pipeline::definition::{Pipeline, Work};
 use sluice_core::pipeline::load::{self, Options};
 use sluice_core::turn::Turn;
@@ -28,7 +27,7 @@ use crate::provider::github::round;
 use crate::store::{Store, items, marks, tasks, turns, workspaces};
 use crate::workspace::checkout::Checkouts;
 use crate::world::{Scene, World};
-use crate::{provider, task};
+use crate::{brief, headless, provider, task};
 
 /// A parameter is also an environment variable, and one of those holds at most 128 KiB.
 const LONGEST_PARAMETER: usize = 100_000;
@@ -95,6 +94,7 @@ impl Setup {
             Some(_) => Git::at(&directory).resolve("HEAD").await?,
             None => None,
         };
+        brief::ensure(world, store, &turn.unit).await?;
         let work = world.read(store, |scene| assign(scene, turn, intent, start.is_some()))?;
         let mut setup = Self { directory, start, work, sessions: HashMap::new(), again: None, corrected: false };
         let (pipeline, _) = setup.pipeline(world, turn)?;
@@ -168,10 +168,10 @@ fn assign(scene: Scene, turn: &Turn, intent: &Intent, may_commit: bool) -> Resul
         facts: &View::new(turn.workflow.as_deref().unwrap_or_default(), &unit, &around, &marks),
         context: &context(scene, &unit)?,
         is_users,
-        brief: "",
+        brief: &brief::text(scene, &unit)?,
         items: &items::of_units(db, &task.map_or_else(|| vec![unit.id.clone()], |task| task.units))?,
         history: &history,
-        fence: Fence::new(uuid::Uuid::new_v4().simple().to_string()),
+        fence: headless::fence(),
     };
     match &intent.work {
         IntentWork::Prompt(template) => {
@@ -217,5 +217,5 @@ pub fn context(scene: Scene, unit: &Unit) -> Result<String> {
 }
 
 fn conversation(scene: Scene, unit: &str) -> Result<Option<String>> {
-    round::context(scene, unit)
+    if unit.starts_with("slack:") { provider::slack::context(scene, unit) } else { round::context(scene, unit) }
 }

@@ -80,7 +80,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
             if !yes {
                 // The rehearsal refuses what cannot be approved before anyone is asked, and shows the text as it will be.
                 let approved = store.rehearse(|db| {
-                    let scene = sluice_engine::world::Scene { world: &world, db, now: world.now() };
+                    let scene = world.scene(db);
                     view::of(scene, decide::approve(scene, id, version, text)?)
                 })?;
                 if !confirm(&DraftView { text: approved.text, mentions: approved.mentions, ..seen.clone() })? {
@@ -105,8 +105,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         Command::Discard { id } => world.write(&mut store, |scene| decide::discard(scene, id))?,
     };
     if matches!(draft.progress.status, Status::Queued | Status::Sending) {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(outbox::deliver(&world, &mut store))?;
+        super::block_on(outbox::deliver(&world, &mut store))?;
     }
     let draft = look(&store, draft.id)?;
     if args.json { print_json(&draft) } else { print(standing(&draft)) }?;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Options;
 use crate::agent::{AgentConfig, AgentKind};
+use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Report, quoted};
 use crate::document::Field;
 
@@ -119,4 +120,17 @@ pub(super) fn model(agent: &AgentConfig, label: &str) -> Result<Option<String>, 
         }
         _ => Ok(model.map(str::to_owned)),
     }
+}
+
+/// The agent and the model for a single call outside any pipeline. `installed` is the first runtime on `PATH`.
+pub fn low_model(
+    config: &Config,
+    installed: Option<AgentKind>,
+) -> Result<(Arc<AgentConfig>, Option<String>), Diagnostic> {
+    let (options, report) = (Options::new("", config), Report::default());
+    let name = config.agent.clone().or(installed.map(|kind| kind.to_string()));
+    let agent = name.map(|name| Agents::read(None, &options, &report).named(&name)).transpose()?.flatten();
+    let missing = || Diagnostic::new(format!("none of {} is on PATH, and config.toml names no `agent`", quoted(STOCK)));
+    let agent = agent.ok_or_else(missing)?;
+    model(&agent, "low").map(|model| (agent.clone(), model))
 }

@@ -13,4 +13,5 @@ CREATE TABLE drafts (
 );
 CREATE INDEX unsettled_drafts ON drafts (status) WHERE settled_at IS NULL;
 CREATE INDEX drafts_of_unit ON drafts (unit, workflow);
+CREATE INDEX direct_drafts ON drafts (id) WHERE post ->> 'direct' IS NOT NULL;
 CREATE INDEX drafts_of_target ON drafts (target);

@@ -1,0 +1,123 @@
+//! What was read from Slack.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rusqlite::{Connection, Params, params};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sluice_core::slack::{Thread, Ts, Watch};
+
+use super::{Json, Millis};
+
+/// Whose workspace this is, and how far it has been read.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Account {
+    pub me: String,
+    pub team: String,
+    /// Such as `https://acme.slack.com/`.
+    pub site: String,
+    /// When it was first read. What was written before is backlog.
+    pub baseline: Ts,
+    /// When each search last ran to its end.
+    pub searched: BTreeMap<String, Ts>,
+    /// Until when each method is rate-limited.
+    pub limits: BTreeMap<String, Timestamp>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct User {
+    pub name: String,
+    pub bot: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Members {
+    pub read_at: Timestamp,
+    /// Absent if Slack would not list them.
+    pub users: Option<BTreeSet<String>>,
+}
+
+/// A value that has a table of its own, by key.
+pub trait Kept: Serialize + DeserializeOwned {
+    const TABLE: &str;
+}
+
+impl Kept for Account {
+    const TABLE: &str = "slack_account";
+}
+
+impl Kept for Watch {
+    const TABLE: &str = "slack_watches";
+}
+
+impl Kept for User {
+    const TABLE: &str = "slack_users";
+}
+
+impl Kept for Members {
+    const TABLE: &str = "slack_members";
+}
+
+pub fn get<T: Kept>(db: &Connection, key: &str) -> Result<Option<T>> {
+    Ok(select(db, &format!("SELECT value FROM {} WHERE key = ?", T::TABLE), [key])?.pop())
+}
+
+pub fn put<T: Kept>(db: &Connection, key: &str, value: &T) -> Result<()> {
+    let sql =
+        format!("INSERT INTO {} VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2", T::TABLE);
+    db.prepare_cached(&sql)?.execute(params![key, Json(value)])?;
+    Ok(())
+}
+
+/// Empty until the first read.
+pub fn account(db: &Connection) -> Result<Account> {
+    Ok(get(db, "")?.unwrap_or_default())
+}
+
+pub fn watches(db: &Connection) -> Result<Vec<Watch>> {
+    select(db, "SELECT value FROM slack_watches", [])
+}
+
+pub fn save_thread(db: &Connection, thread: &Thread) -> Result<()> {
+    let to_read = if thread.unread { 1 } else { 2 * i32::from(!thread.extracted) };
+    let sql = "INSERT INTO slack_threads VALUES (?1, ?2, ?3, ?4, ?5)
+               ON CONFLICT DO UPDATE SET last_at = ?2, to_read = ?3, outline = ?4, value = ?5 WHERE value != ?5";
+    let last_at = Millis(thread.last().time());
+    db.prepare_cached(sql)?.execute(params![thread.unit(), last_at, to_read, Json(thread.outline()), Json(thread)])?;
+    Ok(())
+}
+
+pub fn thread(db: &Connection, unit: &str) -> Result<Option<Thread>> {
+    Ok(select(db, "SELECT value FROM slack_threads WHERE key = ?", [unit])?.pop())
+}
+
+pub fn outline(db: &Connection, unit: &str) -> Result<Option<Thread>> {
+    Ok(select(db, "SELECT outline FROM slack_threads WHERE key = ?", [unit])?.pop())
+}
+
+/// The outlines of the threads with a message since a time, oldest thread first.
+pub fn outlines_since(db: &Connection, since: Timestamp) -> Result<Vec<Thread>> {
+    select(db, "SELECT outline FROM slack_threads WHERE last_at >= ? ORDER BY +rowid", [Millis(since)])
+}
+
+/// The outlines of the threads whose asks are to be extracted: news first, and the latest of the backlog if it is
+/// asked for.
+pub fn to_extract(db: &Connection, backlog_since: Option<Timestamp>) -> Result<Vec<Thread>> {
+    let sql = "SELECT outline FROM slack_threads WHERE to_read > 0 AND (to_read = 1 OR last_at >= ?)
+               ORDER BY to_read, iif(to_read = 1, last_at, -last_at)";
+    select(db, sql, [backlog_since.map(Millis)])
+}
+
+/// The last unit of a conversation that began no later than a message. Keys sort as their times do until 2286.
+pub fn thread_at(db: &Connection, channel: &str, ts: Ts) -> Result<Option<Thread>> {
+    let sql = "SELECT value FROM slack_threads WHERE key > ?1 AND key <= ?1 || ?2 ORDER BY key DESC LIMIT 1";
+    Ok(select(db, sql, [format!("slack:{channel}/"), ts.to_string()])?.pop())
+}
+
+fn select<T: DeserializeOwned>(db: &Connection, sql: &str, params: impl Params) -> Result<Vec<T>> {
+    let mut select = db.prepare_cached(sql)?;
+    Ok(select.query_map(params, |row| Ok(row.get::<_, Json<_>>(0)?.0))?.collect::<Result<_, _>>()?)
+}
