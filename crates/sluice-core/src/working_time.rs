@@ -1,5 +1,7 @@
 //! Local days, and working time: Monday to Friday, all day. A weekend is not held against anyone.
 
+use std::ops::Range;
+
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -10,6 +12,17 @@ const A_MONDAY: Date = Date::constant(1970, 1, 5);
 /// The local midnight that began the day, from which daily limits count.
 pub fn start_of_day(at: Timestamp, zone: &TimeZone) -> Timestamp {
     at.to_zoned_datetime(zone.clone()).start_of_day().map_or(at, |start| start.timestamp())
+}
+
+/// The local day around a moment, which daylight saving can make 23 or 25 hours long.
+pub fn day_of(at: Timestamp, zone: &TimeZone) -> Range<Timestamp> {
+    let start = start_of_day(at, zone);
+    start..start.checked_add(SignedDuration::from_hours(36)).map_or(Timestamp::MAX, |next| start_of_day(next, zone))
+}
+
+/// A moment as the user's clock shows it.
+pub fn local(at: Timestamp, zone: &TimeZone) -> String {
+    zone.to_datetime(at).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 /// The working time from one moment to a later one, by the wall clock; zero if it is not later.

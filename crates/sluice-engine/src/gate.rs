@@ -155,6 +155,7 @@ fn consequence(scene: Scene, gate: &Gate, by_person: bool) -> Result<()> {
     match gate.request.kind {
         GateKind::Draft => crate::outbox::approval::consequence(scene, gate),
         GateKind::Question => crate::turn::decided(scene, gate),
+        GateKind::Plan if by_person => crate::sweep::gates::decided(scene, gate),
         GateKind::Proposal => crate::task::verb::decided(scene, gate, by_person),
         _ => Ok(()),
     }

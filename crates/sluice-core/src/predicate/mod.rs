@@ -191,6 +191,11 @@ impl Predicate {
         &self.text.value
     }
 
+    /// Its text, for a message.
+    pub fn one_line(&self) -> String {
+        one_line(self.text())
+    }
+
     pub fn span(&self) -> Span {
         self.text.span.clone()
     }
@@ -248,7 +253,7 @@ impl Predicate {
                     values.push((name, value));
                 }
             }
-            let text = self.text()[range.clone()].lines().map(str::trim).collect::<Vec<_>>().join(" ");
+            let text = one_line(&self.text()[range.clone()]);
             Term { text, result: Evaluation::new(env).test(term, None), values }
         };
         self.terms.iter().zip(&self.ranges).map(explain).collect()
@@ -258,6 +263,10 @@ impl Predicate {
     pub fn miss(&self, env: &dyn Env) -> Option<Term> {
         self.explain(env).into_iter().filter(|term| term.result != Ok(true)).min_by_key(|term| term.result.is_err())
     }
+}
+
+fn one_line(text: &str) -> String {
+    text.trim().lines().map(str::trim).collect::<Vec<_>>().join(" ")
 }
 
 /// A term of a predicate's top-level `&&`, explained.

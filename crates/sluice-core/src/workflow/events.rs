@@ -1,4 +1,7 @@
-//! The kinds of event that `trigger.on` may name. The engine's own log, `workflow_*`, is not among them.
+//! Events, and the kinds that `trigger.on` may name. The engine's own log, `workflow_*`, is not among them.
+
+use jiff::Timestamp;
+use serde::Serialize;
 
 use super::facts::Provider;
 use super::tasks::Tasks;
@@ -6,6 +9,19 @@ use super::tasks::Tasks;
 /// What the kind of a verb's event starts with: `verb_done`.
 pub const VERB_PREFIX: &str = "verb_";
 pub const TASK_WOKE: &str = "task.woke";
+
+/// Something that happened to a unit.
+#[derive(Debug, Clone, Serialize)]
+pub struct Event {
+    pub id: i64,
+    pub kind: String,
+    pub unit: String,
+    pub key: String,
+    pub data: String,
+    /// The workflows that caused it, oldest first.
+    pub chain: Vec<String>,
+    pub at: Timestamp,
+}
 
 /// Kinds whose key and data mean the same.
 pub struct Family {

@@ -9,7 +9,7 @@ use super::facts::{Fact, FactSet, Provider};
 use super::rules::Approval;
 use super::step::Step;
 use super::tasks::Actor;
-use crate::predicate::Predicate;
+use crate::predicate::{Env, EvalError, Predicate};
 use crate::template::Template;
 
 #[derive(Debug, Clone)]
@@ -49,6 +49,12 @@ pub struct Workflow {
 }
 
 impl Workflow {
+    /// Whether `when` and `only_when` both hold.
+    #[inline]
+    pub fn matches(&self, facts: &dyn Env) -> Result<bool, EvalError> {
+        Ok(self.when.holds(facts)? && self.only_when.as_ref().map_or(Ok(true), |also| also.holds(facts))?)
+    }
+
     /// Every predicate of its manifest and its overlay.
     pub fn predicates(&self) -> impl Iterator<Item = &Predicate> {
         let rules = self.approval.rules.iter().map(|rule| &rule.when);

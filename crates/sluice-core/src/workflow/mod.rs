@@ -23,6 +23,7 @@ pub mod tasks;
 pub mod approval;
 pub mod marks;
 pub mod pause;
+pub mod plan;
 pub mod unit;
 pub mod view;
 pub mod withdraw;

@@ -40,6 +40,11 @@ words! {
 }
 
 impl Profile {
+    /// The workflows that are on, in the order to plan them.
+    pub fn enabled(&self) -> impl Iterator<Item = &Workflow> + Clone {
+        self.workflows.iter().map(Arc::as_ref).filter(|workflow| workflow.enabled)
+    }
+
     pub fn workflow(&self, name: &str) -> Option<&Arc<Workflow>> {
         self.workflows.iter().find(|workflow| workflow.name == name)
     }

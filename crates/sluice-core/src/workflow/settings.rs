@@ -48,6 +48,9 @@ settings! {
         budget_per_day_usd: f64 = 50.0,
         /// A program and its arguments; empty with none. A string in the file becomes `sh -c`.
         notify_command: Vec<String>,
+        notify_desktop: bool = true,
+        /// How long events and finished work are kept.
+        history_keep: SignedDuration = days(90),
         headless_per_call_usd: f64 = 0.5,
         headless_per_day_usd: f64 = 5.0,
         classify_per_day: u32 = 50,
@@ -141,7 +144,11 @@ impl Settings {
             turns.assign("per_day", &mut settings.turns_per_day, count);
             turns.assign("per_unit_per_day", &mut settings.turns_per_unit_per_day, count);
         });
-        root.section("notify", |notify| notify.assign("command", &mut settings.notify_command, command));
+        root.section("notify", |notify| {
+            notify.assign("command", &mut settings.notify_command, command);
+            notify.assign("desktop", &mut settings.notify_desktop, Field::bool);
+        });
+        root.section("history", |history| history.assign("keep", &mut settings.history_keep, interval));
         root.section("headless", |headless| {
             headless.assign("per_call_usd", &mut settings.headless_per_call_usd, dollars);
             headless.assign("per_day_usd", &mut settings.headless_per_day_usd, dollars);

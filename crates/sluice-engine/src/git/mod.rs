@@ -3,13 +3,13 @@
 mod command;
 
 use std::ffi::OsStr;
-use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 pub use self::command::{Command, Output, entries};
+pub use crate::lock::Lock;
 
 /// git, as run in one directory.
 #[derive(Debug, Clone)]
@@ -36,25 +36,11 @@ pub struct Worktree {
     pub branch: Option<String>,
 }
 
-/// Held while a repository's worktrees are added, listed or removed, or its remote branches fetched: git itself fails
-/// when two of those meet. It is shared by every sluice process and is not re-entrant.
-pub struct Lock(File);
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // Closing alone would leave it held by a child that is between fork and exec.
-        let _ = self.0.unlock();
-    }
-}
-
 impl Location {
+    /// Held while a repository's worktrees are added, listed or removed, or its remote branches fetched: git itself fails
+    /// when two of those meet. It is shared by every sluice process and is not re-entrant.
     pub async fn lock(&self) -> Result<Lock> {
-        let path = self.common.join("sluice.lock");
-        let take = move || {
-            let locked = File::create(&path).and_then(|file| file.lock().map(|()| Lock(file)));
-            locked.with_context(|| format!("cannot lock {}", path.display()))
-        };
-        tokio::task::spawn_blocking(take).await?
+        Lock::take(self.common.join("sluice.lock")).await
     }
 }
 

@@ -1,7 +1,6 @@
 //! Posts what is approved. `sluice_core::draft::delivery` decides each move; this makes the requests.
 
 use std::collections::HashMap;
-use std::fs::File;
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
@@ -13,6 +12,7 @@ use tokio::time::Instant;
 
 use super::outlet::{self, Courier, Subject};
 use super::{approval, effects};
+use crate::lock::Lock;
 use crate::provider::NotBefore;
 use crate::store::{Store, drafts};
 use crate::world::World;
@@ -31,7 +31,8 @@ pub async fn deliver(world: &World, store: &mut Store) -> Result<Option<Timestam
         Ok(drafts::in_line(store.read())?.into_iter().filter(is_due).collect())
     };
     if !due(store)?.is_empty() {
-        let _alone = lock(world).await?;
+        // One process posts at a time, so a draft that is `sending` when it starts has no request under way.
+        let _alone = Lock::take(world.home.state().join("outbox.lock")).await?;
         let mut routes = HashMap::<Provider, Route>::new();
         while let drafts @ [_, ..] = &due(store)?[..] {
             for draft in drafts {
@@ -41,13 +42,6 @@ pub async fn deliver(world: &World, store: &mut Store) -> Result<Option<Timestam
         }
     }
     next_due(store.read())
-}
-
-/// One process posts at a time, so a draft that is `sending` when it starts has no request under way.
-async fn lock(world: &World) -> Result<File> {
-    let path = world.home.state().join("outbox.lock");
-    let file = File::create(&path).with_context(|| format!("cannot create {}", path.display()))?;
-    Ok(tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await??)
 }
 
 /// The way to one service, for one call of [`deliver`].

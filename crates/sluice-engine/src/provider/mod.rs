@@ -97,6 +97,14 @@ pub fn unit(scene: Scene, id: &str, wanted: &FactSet) -> Result<Option<Unit>> {
     Ok(found)
 }
 
+/// Looks at one unit on this machine, as [`Provider::inspect`] does.
+pub async fn inspect(world: &World, store: &mut Store, id: &str) -> Result<Option<Record>> {
+    match unit::split(id).and_then(|(provider, key)| Some((named(provider)?, key))) {
+        Some((provider, key)) => provider.inspect(world, store, Some(key)).await,
+        None => Ok(None),
+    }
+}
+
 /// The unit that a person means, with all its facts.
 pub fn find(scene: Scene, typed: &str) -> Result<Unit> {
     let (typed, all) = (typed.trim(), FactSet::all());

@@ -5,6 +5,7 @@ pub mod budget;
 pub(crate) mod classify;
 mod draft;
 mod gate_open;
+mod notify;
 mod session;
 mod task;
 mod turn;
@@ -15,6 +16,7 @@ use futures::future::BoxFuture;
 use sluice_core::predicate::Value;
 use sluice_core::template::Template;
 use sluice_core::workflow::facts::Fact;
+use sluice_core::workflow::plan::item::Item;
 use sluice_core::workflow::unit::Unit;
 use sluice_core::workflow::view::View;
 use sluice_core::workflow::{Step, Workflow};
@@ -40,7 +42,14 @@ pub struct Call<'a> {
     pub interrupted: bool,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    /// The next step of a plan item.
+    pub(crate) fn of(workflow: &'a Workflow, item: &'a Item, view: View<'a>) -> Self {
+        let (chain, consent, interrupted) = (&item.planned.chain, item.consent.as_ref(), item.progress.working);
+        let guidance = consent.and_then(|consent| consent.guidance.as_deref());
+        Self { workflow, unit: view.unit, view, chain, guidance, approved: consent.is_some(), interrupted }
+    }
+
     /// `.Workflow`, `.Unit` and `.Facts`, for a template that has more besides.
     pub fn template_fields(&self, scene: Scene) -> Vec<(String, Value)> {
         self.view.template_fields(&self.workflow.name, self.workflow.provider, &scene.world.profile.vocabulary)
@@ -103,6 +112,7 @@ pub fn action(step: &Step) -> Option<Box<dyn Action + '_>> {
         Step::DraftPropose(step) => Box::new(draft::Propose(step)),
         Step::AnswerRefuse { reason } => Box::new(answer::RefuseAnswer(reason)),
         Step::GateOpen { name } => Box::new(gate_open::OpenGate(name)),
+        Step::NotifySelf { text } => Box::new(notify::Notify(text)),
         Step::SessionClose => Box::new(session::SessionStep::Close),
         Step::SessionMarkDormant => Box::new(session::SessionStep::MarkDormant),
         Step::SessionCloseOrphan => Box::new(session::SessionStep::CloseOrphan),

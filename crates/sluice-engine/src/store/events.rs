@@ -4,20 +4,9 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
 use serde::Serialize;
+pub use sluice_core::workflow::events::Event;
 
 use super::{Json, Millis};
-
-#[derive(Debug, Clone, Serialize)]
-pub struct Event {
-    pub id: i64,
-    pub kind: String,
-    pub unit: String,
-    pub key: String,
-    pub data: String,
-    #[serde(skip)]
-    pub chain: Vec<String>,
-    pub at: Timestamp,
-}
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct NewEvent<'a> {
@@ -45,6 +34,73 @@ pub fn after(db: &Connection, id: i64) -> Result<Vec<Event>> {
 pub fn newest_of(db: &Connection, unit: &str, most: u32) -> Result<Vec<Event>> {
     let mut select = db.prepare_cached("SELECT * FROM events WHERE unit = ? ORDER BY id DESC LIMIT ?")?;
     Ok(select.query_map(params![unit, most], event)?.collect::<Result<_, _>>()?)
+}
+
+/// The id of the newest event, or 0.
+pub fn head(db: &Connection) -> Result<i64> {
+    Ok(db.prepare_cached("SELECT ifnull(max(id), 0) FROM events")?.query_row([], |row| row.get(0))?)
+}
+
+/// The events of some kinds after an id, oldest first.
+pub fn of_kinds(db: &Connection, after: i64, kinds: &impl Serialize) -> Result<Vec<Event>> {
+    let mut select = db
+        .prepare_cached("SELECT * FROM events WHERE id > ? AND kind IN (SELECT value FROM json_each(?)) ORDER BY id")?;
+    Ok(select.query_map(params![after, Json(kinds)], event)?.collect::<Result<_, _>>()?)
+}
+
+pub fn last_of_kinds(db: &Connection, unit: &str, kinds: &[String]) -> Result<Option<Event>> {
+    let mut select = db.prepare_cached(
+        "SELECT * FROM events WHERE unit = ? AND kind IN (SELECT value FROM json_each(?)) ORDER BY id DESC LIMIT 1",
+    )?;
+    Ok(select.query_map(params![unit, Json(kinds)], event)?.next().transpose()?)
+}
+
+/// The units that had an event after an id, the engine's own log aside.
+pub fn units_with_news(db: &Connection, after: i64) -> Result<Vec<String>> {
+    let mut select =
+        db.prepare_cached("SELECT DISTINCT +unit FROM events WHERE id > ? AND kind NOT GLOB 'workflow_*'")?;
+    Ok(select.query_map([after], |row| row.get(0))?.collect::<Result<_, _>>()?)
+}
+
+/// Which events a person wants to see.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Filter<'a> {
+    pub unit: Option<&'a str>,
+    /// Only the engine's own log of this workflow: what it planned, ran, was refused and dropped.
+    pub workflow: Option<&'a str>,
+}
+
+impl Filter<'_> {
+    /// `rest` goes on from the condition, and has the parameters 3 and 4.
+    fn select(self, db: &Connection, rest: &str, bounds: [i64; 2]) -> Result<Vec<Event>> {
+        let unit = if self.unit.is_some() { "unit = ?1" } else { "?1 IS NULL" };
+        let workflow = if self.workflow.is_some() { "kind GLOB 'workflow_*' AND key = ?2" } else { "?2 IS NULL" };
+        let mut select = db.prepare_cached(&format!("SELECT * FROM events WHERE {unit} AND {workflow} {rest}"))?;
+        let rows = select.query_map(params![self.unit, self.workflow, bounds[0], bounds[1]], event)?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+}
+
+/// The newest events, newest first.
+pub fn newest(db: &Connection, filter: Filter, most: u32) -> Result<Vec<Event>> {
+    filter.select(db, "ORDER BY id DESC LIMIT ?3 OFFSET ?4", [most.into(), 0])
+}
+
+/// The id that the newest `count` events come after.
+pub fn before_last(db: &Connection, filter: Filter, count: u32) -> Result<i64> {
+    let event = filter.select(db, "ORDER BY id DESC LIMIT ?3 OFFSET ?4", [1, count.into()])?.pop();
+    Ok(event.map_or(0, |event| event.id))
+}
+
+/// The events after an id, oldest first, read a page at a time.
+pub fn since(db: &Connection, filter: Filter, after: i64) -> impl Iterator<Item = Result<Event>> {
+    let mut next = Some(after);
+    let pages = std::iter::from_fn(move || {
+        let page = filter.select(db, "AND id > ?3 ORDER BY id LIMIT ?4", [next?, 1_000]);
+        next = page.as_ref().ok().and_then(|page| Some(page.last()?.id));
+        Some(page.map_or_else(|error| vec![Err(error)], |page| page.into_iter().map(Ok).collect()))
+    });
+    pages.flatten()
 }
 
 fn event(row: &Row) -> rusqlite::Result<Event> {

@@ -103,6 +103,11 @@ pub fn open_below(db: &Connection, start: &str) -> Result<Vec<Gate>> {
     select(db, "subject >= ?1 AND subject < ?1 || char(0x10ffff) AND status = 'open'", [start])
 }
 
+/// The open gates that are released at the end of a window, the soonest first.
+pub fn with_windows(db: &Connection) -> Result<Vec<Gate>> {
+    select(db, "status = 'open' AND release_at IS NOT NULL ORDER BY release_at", [])
+}
+
 pub fn of_run(db: &Connection, run: i64) -> Result<Vec<Gate>> {
     select(db, "run = ? ORDER BY id", [run])
 }

@@ -3,6 +3,7 @@
 
 pub mod answers;
 pub mod attempts;
+pub mod cursors;
 pub mod drafts;
 pub mod events;
 pub mod gates;
@@ -12,6 +13,8 @@ pub mod links;
 pub mod marks;
 pub mod overview;
 pub mod pauses;
+pub mod plan;
+pub mod polls;
 pub mod pulls;
 pub mod runs;
 pub mod sessions;
@@ -104,6 +107,11 @@ impl Store {
     pub fn rehearse<T>(&mut self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         change(&transaction)
+    }
+
+    /// A number that moves when another connection commits, and never for this one's own writes.
+    pub fn version(&self) -> Result<i64> {
+        Ok(self.connection.pragma_query_value(None, "data_version", |row| row.get(0))?)
     }
 
     pub fn home(&self) -> &Home {

@@ -4,23 +4,29 @@ mod check;
 mod completions;
 mod cost;
 mod eject;
+mod events;
 mod gates;
 mod graph;
 mod init;
 mod logs;
 mod open;
 mod outbox;
+mod pause;
 mod pipelines;
+mod plan;
 mod profile;
 mod run;
 mod schema;
 mod selection;
 mod serve;
+mod service;
 mod status;
 mod stop;
+mod sweep;
 mod take_over;
 mod task;
 mod turn;
+mod units;
 mod workflows;
 mod workspace;
 
@@ -68,6 +74,13 @@ enum Command {
     Workflows(workflows::Args),
     Profile(profile::Args),
     Serve(serve::Args),
+    Service(service::Args),
+    Sweep(sweep::Args),
+    Plan(plan::Args),
+    Pause(pause::PauseArgs),
+    Resume(pause::ResumeArgs),
+    Units(units::Args),
+    Events(events::Args),
     Open(open::Args),
     Outbox(outbox::Args),
     Task(task::Args),
@@ -125,6 +138,13 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Workflows(args) => workflows::run(args, context),
         Command::Profile(args) => profile::run(args, context),
         Command::Serve(args) => serve::run(args, context),
+        Command::Service(args) => service::run(args, context),
+        Command::Sweep(args) => sweep::run(args, context),
+        Command::Plan(args) => plan::run(args, context),
+        Command::Pause(args) => pause::pause(args, context),
+        Command::Resume(args) => pause::resume(args, context),
+        Command::Units(args) => units::run(args, context),
+        Command::Events(args) => events::run(args, context),
         Command::Open(args) => open::run(args, context),
         Command::Outbox(args) => outbox::run(args, context),
         Command::Task(args) => task::run(args, context),

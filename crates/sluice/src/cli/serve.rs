@@ -1,29 +1,66 @@
-//! `sluice serve`: the cockpit.
+//! `sluice serve`: the daemon, with the cockpit beside it.
 
+use std::io::Write;
 use std::net::SocketAddr;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Result;
-use sluice_engine::world::World;
+use jiff::ZonedDateTime;
+use sluice_core::diagnostic::Problems;
+use sluice_engine::daemon::{Daemon, Notice};
+use sluice_engine::process;
+use tokio::runtime::{Builder, Handle};
 
 use super::Context;
-use crate::terminal::print;
+use crate::terminal::{self, inert, inert_lines, print};
 use crate::web::{self, Cockpit};
 
-/// Serve the cockpit
+/// Keep workflows running, and serve the cockpit
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sluice serve")]
 pub struct Args {
-    /// A loopback address; port 0 takes any that is free
+    /// The cockpit's address, on loopback; port 0 takes any that is free
     #[arg(long, value_name = "ADDRESS", default_value = web::DEFAULT_ADDRESS)]
     listen: SocketAddr,
 }
 
-#[tokio::main]
-pub async fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let world = World::load(&context.home)?;
-    let cockpit = Cockpit::bind(args.listen, &context.project, move || world.clone()).await?;
+pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    // The workers only wait on sockets and timers: sweeps, runs and turns each have a thread of their own.
+    let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let served = runtime.block_on(serve(args, context));
+    runtime.shutdown_background();
+    served.map(|()| ExitCode::SUCCESS)
+}
+
+async fn serve(args: Args, context: &Context) -> Result<()> {
+    let (stop, daemon) = (process::interruption()?, Daemon::start(&context.home)?);
+    let world = daemon.world();
+    let cockpit = Cockpit::bind(args.listen, &context.project, move || world.borrow().clone()).await?;
     print(cockpit.url())?;
-    cockpit.serve().await?;
-    Ok(ExitCode::SUCCESS)
+
+    let (runtime, stopped) = (Handle::current(), stop.clone());
+    let mut daemon = tokio::task::spawn_blocking(move || runtime.block_on(daemon.run(stopped, Arc::new(say))));
+    tokio::select! {
+        ended = &mut daemon => Ok(ended?),
+        served = cockpit.serve() => {
+            stop.cancel();
+            daemon.await?;
+            served
+        }
+    }
+}
+
+/// A log that cannot be written must not stop the daemon.
+fn say(notice: Notice) {
+    let line = match notice {
+        Notice::Outcome(outcome) => terminal::plan::outcome(&outcome),
+        Notice::Fault(fault) => format!("warning: {}", inert(&fault)),
+        Notice::Reloaded => "reloaded the profile".to_owned(),
+        Notice::NotReloaded(error) => {
+            let why = error.downcast_ref::<Problems>().map_or_else(|| format!("{error:#}"), |it| it.render(false));
+            format!("warning: the edit does not load, so the profile stays as it was\n{}", inert_lines(&why))
+        }
+    };
+    let _ = writeln!(anstream::stderr(), "{} {line}", ZonedDateTime::now().strftime("%F %T"));
 }

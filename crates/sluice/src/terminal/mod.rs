@@ -2,6 +2,7 @@
 
 pub mod figures;
 mod panel;
+pub mod plan;
 pub mod progress;
 pub mod summary;
 
@@ -43,6 +44,16 @@ fn for_stderr(styled: &str) -> Cow<'_, str> {
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+}
+
+/// The same for a list that may be too long to hold: one element a line, each printed as it is made.
+pub fn print_json_list<T: Serialize>(elements: impl IntoIterator<Item = Result<T>>) -> Result<()> {
+    let (mut out, mut before) = (std::io::BufWriter::new(std::io::stdout()), "[");
+    for element in elements {
+        write!(out, "{}\n  {}", std::mem::replace(&mut before, ","), serde_json::to_string(&element?)?)?;
+    }
+    writeln!(out, "{}", if before == "[" { "[]" } else { "\n]" })?;
+    Ok(out.flush()?)
 }
 
 /// Prints rows in aligned columns under a dim heading. Cells are made inert.

@@ -1,0 +1,183 @@
+//! The daemon: sweeps on time and on change, and keeps the slow work going beside the sweeps.
+//!
+//! It holds no state that matters. Everything is in the store, so killing it at any point loses nothing, and every
+//! command works without it.
+
+mod jobs;
+mod pace;
+mod profile;
+pub mod service;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use sluice_core::diagnostic::{Diagnostic, Problems};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use self::jobs::{Job, Jobs};
+use self::pace::Pace;
+use self::profile::ProfileWatch;
+use crate::bell::Listener;
+use crate::home::Home;
+use crate::lock::Lock;
+use crate::store::Store;
+use crate::sweep::{self, Fault, Outcome, Reach, Swept, Verdict, polling, view};
+use crate::world::World;
+
+/// How long a step or a post that is at work may go on after the daemon is told to stop.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// What the daemon has to say. A lasting fault is said once.
+pub enum Notice {
+    Outcome(Outcome),
+    Fault(String),
+    Reloaded,
+    /// An edit broke `config.toml`, `gates.toml` or `tasks.toml`, and the last good profile stays in force.
+    NotReloaded(anyhow::Error),
+}
+
+pub type Voice = Arc<dyn Fn(Notice) + Send + Sync>;
+
+pub struct Daemon {
+    _only: Lock,
+    store: Store,
+    bell: Listener,
+    profile: ProfileWatch,
+    world: watch::Sender<World>,
+}
+
+impl Daemon {
+    /// Refuses if another is running on this home.
+    pub fn start(home: &Home) -> Result<Self> {
+        let store = Store::open(home)?;
+        let only = Lock::try_take(&home.state().join("daemon.lock"))?.ok_or_else(|| {
+            let problem = Diagnostic::new(format!("`sluice serve` is already running on {}", home.state().display()));
+            Problems::from(problem.help("one is enough: it picks up changes to the profile by itself"))
+        })?;
+        let (bell, profile) = (store.bell().listen()?, ProfileWatch::start(home));
+        Ok(Self { _only: only, store, bell, profile, world: watch::Sender::new(World::load(home)?) })
+    }
+
+    /// The world as the daemon has it, through every reload.
+    pub fn world(&self) -> watch::Receiver<World> {
+        self.world.subscribe()
+    }
+
+    /// Works until `stop`, then leaves runs and turns so that the next start continues them. It blocks on the store,
+    /// so give it a thread of its own on a runtime that has others.
+    pub async fn run(mut self, stop: CancellationToken, say: Voice) {
+        let (mut pace, mut jobs) = (Pace::new(), Jobs::new(stop.clone(), say.clone()));
+        let mut faults = Vec::new();
+        while !stop.is_cancelled() {
+            let worked = tokio::select! {
+                worked = self.work(&mut pace, &mut jobs, &stop, &say) => worked,
+                () = overdue(&stop) => break,
+            };
+            let found = worked.unwrap_or_else(|error| {
+                pace.stumbled();
+                Some(vec![format!("{error:#}")])
+            });
+            if let Some(found) = found {
+                found.iter().filter(|fault| !faults.contains(*fault)).for_each(|it| say(Notice::Fault(it.clone())));
+                faults = found;
+            }
+            let sleep = pace.sleep(self.world.borrow().now()).min(jobs.sleep());
+            tokio::select! {
+                () = stop.cancelled() => {}
+                () = self.bell.rung() => {}
+                () = self.profile.touched() => {}
+                () = jobs.one_ended() => {}
+                () = tokio::time::sleep(sleep) => {}
+            }
+        }
+        jobs.finish().await;
+        let agents = self.world.borrow().agents.clone();
+        agents.shutdown().await;
+    }
+
+    /// Does whatever is due. Returns the faults, if it swept everything.
+    async fn work(
+        &mut self,
+        pace: &mut Pace,
+        jobs: &mut Jobs,
+        stop: &CancellationToken,
+        say: &Voice,
+    ) -> Result<Option<Vec<String>>> {
+        // First, so that an event that follows an edit meets the edited profile.
+        if self.profile.changed().await {
+            self.reload(say);
+            pace.restart();
+        }
+        let world = self.world.borrow().clone();
+        if pace.tick(world.now(), world.config.workflows.sweep_fast) {
+            let polls = polling::services(&world).map(|(provider, _)| Job::Poll(provider));
+            polls.chain([Job::Inspect]).for_each(|job| jobs.start(job, &world));
+        }
+        pace.notice(self.store.version()?);
+
+        let mut faults = None;
+        if let Some(reach) = pace.next(world.now()) {
+            let began = Instant::now();
+            let swept = sweep::sweep(&world, &mut self.store, reach, stop).await?;
+            pace.swept(reach, &swept, began.elapsed());
+            let Swept { outcomes, faults: found, .. } = swept;
+            let told = outcomes.into_iter().filter(|it| matches!(it.result, Verdict::Ran | Verdict::Failed));
+            told.for_each(|outcome| say(Notice::Outcome(outcome)));
+            let found = view::broken(&world.profile).into_iter().chain(found).map(|fault| fault.message);
+            faults = (reach != Reach::News).then(|| found.collect());
+        }
+        let (due, later) = world.read(&self.store, jobs::due)?;
+        pace.expect(later);
+        due.into_iter().for_each(|job| jobs.start(job, &world));
+        Ok(faults)
+    }
+
+    fn reload(&mut self, say: &Voice) {
+        let old = self.world.borrow().clone();
+        match World::load(&old.home) {
+            Ok(new) => {
+                // The agents remember their quotas and own their servers, so they stay unless their settings moved.
+                let agents = if self.profile.config_moved() { new.agents.clone() } else { old.agents };
+                self.world.send_replace(World { agents, ..new });
+                say(Notice::Reloaded);
+                self.store.bell().ring();
+            }
+            Err(error) => say(Notice::NotReloaded(error)),
+        }
+    }
+}
+
+async fn overdue(stop: &CancellationToken) {
+    stop.cancelled().await;
+    tokio::time::sleep(GRACE).await;
+}
+
+/// Everything that the daemon does in one round, for `sluice sweep`: it waits for the turns and posts that follow.
+pub async fn once(world: &World, store: &mut Store, stop: &CancellationToken) -> Result<Swept> {
+    let mut faults = view::broken(&world.profile);
+    for (provider, service) in polling::services(world) {
+        let polled = stop.run_until_cancelled(polling::poll(world, store, provider, service)).await;
+        faults.extend(polled.transpose()?.flatten());
+    }
+    faults.extend(polling::inspect(world, store).await?);
+    let mut swept = sweep::sweep(world, store, Reach::Thorough, stop).await?;
+    faults.append(&mut swept.faults);
+    faults.extend(follow_through(world, store, stop).await?);
+    Ok(Swept { faults, ..swept })
+}
+
+/// Does what steps have left for later, as the daemon would: turns, and then the posts that they may add.
+pub async fn follow_through(world: &World, store: &mut Store, stop: &CancellationToken) -> Result<Vec<Fault>> {
+    let (mut done, mut faults) = (Vec::new(), Vec::new());
+    for _round in 0..2 {
+        let mut due = world.read(store, jobs::due)?.0;
+        due.retain(|job| !matches!(job, Job::Run(_)) && (*job == Job::Post || !done.contains(job)));
+        for ended in futures::future::join_all(due.iter().map(|job| job.apart(world.clone(), stop.clone()))).await {
+            faults.extend(ended.into_iter().map(Fault::new));
+        }
+        done.extend(due);
+    }
+    Ok(faults)
+}

@@ -1,0 +1,107 @@
+//! When the daemon sweeps, and how much. News is answered at once; sweeps of everything take a tenth of the time at
+//! most, however busy the store is.
+
+use std::time::{Duration, Instant};
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::sweep::{Reach, Swept, Verdict};
+
+/// Timers stand still while a machine sleeps, so the wall clock is read at least this often.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+const SHORTEST_REST: Duration = Duration::from_millis(20);
+const LONGEST_REST: Duration = Duration::from_secs(2);
+const REST_AFTER_A_FAULT: Duration = Duration::from_secs(5);
+/// How many sweeps in a row may follow from the daemon's own steps. Two workflows that undo each other then wait for
+/// the next tick, and do not spin.
+const MOST_ECHOES: u32 = 10;
+
+pub struct Pace {
+    /// When `sweep.fast` last and next comes round.
+    ticks: Option<(Timestamp, Timestamp)>,
+    /// What the last sweeps said falls due.
+    wake_at: Option<Timestamp>,
+    /// When the store next calls for a job.
+    job_at: Option<Timestamp>,
+    version: i64,
+    has_news: bool,
+    owed: Option<Reach>,
+    rested_at: Instant,
+    echoes: u32,
+}
+
+impl Pace {
+    pub fn new() -> Self {
+        let (ticks, wake_at, job_at, version, has_news, owed, echoes) = Default::default();
+        Self { ticks, wake_at, job_at, version, has_news, owed, rested_at: Instant::now(), echoes }
+    }
+
+    /// Whether `sweep.fast` has come round, or the clock was set back.
+    pub fn tick(&mut self, now: Timestamp, interval: SignedDuration) -> bool {
+        let due = self.ticks.is_none_or(|(last, next)| !(last..next).contains(&now));
+        if due {
+            self.ticks = Some((now, now.checked_add(interval).unwrap_or(Timestamp::MAX)));
+            (self.owed, self.echoes) = (Some(Reach::Thorough), 0);
+        }
+        due
+    }
+
+    /// Makes the next tick due now.
+    pub fn restart(&mut self) {
+        self.ticks = None;
+    }
+
+    /// Takes note of the store's version, which only others' writes move.
+    pub fn notice(&mut self, version: i64) {
+        if std::mem::replace(&mut self.version, version) != version {
+            self.echoes = 0;
+            self.stir();
+        }
+    }
+
+    pub fn expect(&mut self, job_at: Option<Timestamp>) {
+        self.job_at = job_at;
+    }
+
+    /// The sweep to make now.
+    pub fn next(&mut self, now: Timestamp) -> Option<Reach> {
+        if self.wake_at.take_if(|time| *time <= now).is_some() {
+            self.owed.get_or_insert(Reach::All);
+        }
+        match std::mem::take(&mut self.has_news) {
+            true if self.owed != Some(Reach::Thorough) => Some(Reach::News),
+            _ => self.owed.take_if(|_| self.rested_at <= Instant::now()),
+        }
+    }
+
+    pub fn swept(&mut self, reach: Reach, swept: &Swept, took: Duration) {
+        if reach != Reach::News {
+            self.wake_at = None;
+            self.rested_at = Instant::now() + (took * 9).clamp(SHORTEST_REST, LONGEST_REST);
+        }
+        self.wake_at = self.wake_at.into_iter().chain(swept.wake_at).min();
+        let stepped = swept.outcomes.iter().any(|outcome| matches!(outcome.result, Verdict::Ran | Verdict::Dropped));
+        if (stepped || swept.left_news) && self.echoes < MOST_ECHOES {
+            self.echoes += 1;
+            self.stir();
+        }
+    }
+
+    /// The store failed, so everything is tried again after a while.
+    pub fn stumbled(&mut self) {
+        (self.has_news, self.owed, self.wake_at, self.job_at) = (false, Some(Reach::Thorough), None, None);
+        self.rested_at = Instant::now() + REST_AFTER_A_FAULT;
+    }
+
+    pub fn sleep(&self, now: Timestamp) -> Duration {
+        let times = [self.ticks.map(|(_, next)| next), self.wake_at, self.job_at].into_iter().flatten();
+        let timers = times.map(|time| time.duration_since(now).try_into().unwrap_or_default());
+        let owed = self.owed.map(|_| self.rested_at.saturating_duration_since(Instant::now()));
+        timers.chain(owed).chain(self.has_news.then_some(Duration::ZERO)).fold(LONGEST_SLEEP, Duration::min)
+    }
+
+    fn stir(&mut self) {
+        self.has_news = true;
+        self.owed.get_or_insert(Reach::All);
+    }
+}

@@ -1,0 +1,44 @@
+//! A lock that every sluice process respects, and that a crash releases. It is not re-entrant.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+pub struct Lock(File);
+
+impl Lock {
+    /// Waits for it. The file is the lock's own: nothing may replace or delete it.
+    pub async fn take(path: PathBuf) -> Result<Self> {
+        if let Some(lock) = Self::try_take(&path)? {
+            return Ok(lock);
+        }
+        let wait = move || open(&path).and_then(|file| file.lock().map(|()| Self(file))).with_context(|| failed(&path));
+        tokio::task::spawn_blocking(wait).await?
+    }
+
+    /// `None` if it is held.
+    pub fn try_take(path: &Path) -> Result<Option<Self>> {
+        let file = open(path).with_context(|| failed(path))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).with_context(|| failed(path)),
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing alone would leave it held by a child that is between fork and exec.
+        let _ = self.0.unlock();
+    }
+}
+
+fn open(path: &Path) -> std::io::Result<File> {
+    File::options().append(true).create(true).open(path)
+}
+
+fn failed(path: &Path) -> String {
+    format!("cannot lock {}", path.display())
+}

@@ -1,0 +1,31 @@
+//! How the last poll of each service went.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rusqlite::{Connection, OptionalExtension, params};
+use serde::{Deserialize, Serialize};
+use sluice_core::workflow::facts::Provider;
+
+use super::{Json, Word};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Health {
+    /// The last poll that worked.
+    pub read_at: Option<Timestamp>,
+    pub read_in_full_at: Option<Timestamp>,
+    /// Why the last poll failed, if it did.
+    pub error: Option<String>,
+    /// The service asked to be left alone until then.
+    pub not_before: Option<Timestamp>,
+}
+
+pub fn get(db: &Connection, provider: Provider) -> Result<Health> {
+    let mut select = db.prepare_cached("SELECT health FROM polls WHERE provider = ?")?;
+    let health: Option<Json<Health>> = select.query_row([Word(provider)], |row| row.get(0)).optional()?;
+    Ok(health.map(|health| health.0).unwrap_or_default())
+}
+
+pub fn save(db: &Connection, provider: Provider, health: &Health) -> Result<()> {
+    db.prepare_cached("REPLACE INTO polls VALUES (?, ?)")?.execute(params![Word(provider), Json(health)])?;
+    Ok(())
+}
