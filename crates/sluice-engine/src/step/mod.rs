@@ -106,8 +106,8 @@ pub enum Effect {
 #[error("{0}")]
 pub struct Refused(pub String);
 
-pub fn action(step: &Step) -> Option<Box<dyn Action + '_>> {
-    Some(match step {
+pub fn action(step: &Step) -> Box<dyn Action + '_> {
+    match step {
         Step::Classify(step) => Box::new(classify::AskModel(step)),
         Step::DraftPropose(step) => Box::new(draft::Propose(step)),
         Step::AnswerRefuse { reason } => Box::new(answer::RefuseAnswer(reason)),
@@ -123,6 +123,5 @@ pub fn action(step: &Step) -> Option<Box<dyn Action + '_>> {
         Step::TaskVerb(step) => Box::new(task::RunVerb(step)),
         Step::TaskSet { prop, value } => Box::new(task::SetProp(prop, value)),
         Step::ItemsResolve { resolution } => Box::new(task::ResolveItems(*resolution)),
-        _ => return None,
-    })
+    }
 }

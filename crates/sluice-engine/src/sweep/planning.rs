@@ -190,7 +190,7 @@ impl Reading<'_> {
 /// The facts that planning a workflow reads, its guards' included.
 pub fn reads(workflow: &Workflow) -> FactSet {
     let mut facts = workflow.reads.clone();
-    facts.extend(workflow.steps.iter().filter_map(step::action).flat_map(|action| action.guard_reads()).copied());
+    facts.extend(workflow.steps.iter().map(step::action).flat_map(|action| action.guard_reads()).copied());
     facts.extend(REPOSITORY.map(Into::into));
     facts.insert(LABEL);
     facts
@@ -220,7 +220,7 @@ impl Records for Stored<'_> {
     }
 
     fn guard(&self, workflow: &Workflow, item: &Item, view: View) -> Result<Guard> {
-        let Some(action) = workflow.steps.get(item.progress.steps_done).and_then(step::action) else {
+        let Some(action) = workflow.steps.get(item.progress.steps_done).map(step::action) else {
             return Ok(Guard::default());
         };
         let call = Call::of(workflow, item, view);

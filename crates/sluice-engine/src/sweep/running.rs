@@ -146,8 +146,7 @@ impl<'a> Runner<'a> {
         let around = item.planned.cause.surroundings(&scene.world.profile, scene.now);
         let call = Call::of(workflow, &item, View::new(&workflow.name, unit, &around, &marks));
         let key = key_of(scene, workflow, &item, unit);
-        let take = || step::action(step).context("this sluice cannot take that step")?.run(scene, call);
-        let taken = attempt(scene.db, take)?;
+        let taken = attempt(scene.db, || step::action(step).run(scene, call))?;
         item.progress.refused = refused_before;
         match taken {
             Ok(Effect::Done) => advance(scene, workflow, item, Some(key)),
