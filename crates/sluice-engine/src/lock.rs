@@ -13,7 +13,16 @@ impl Lock {
         if let Some(lock) = Self::try_take(&path)? {
             return Ok(lock);
         }
-        let wait = move || open(&path).and_then(|file| file.lock().map(|()| Self(file))).with_context(|| failed(&path));
+        Self::wait(path, File::lock).await
+    }
+
+    /// Waits only for one that was taken, not for others that share it.
+    pub async fn share(path: PathBuf) -> Result<Self> {
+        Self::wait(path, File::lock_shared).await
+    }
+
+    async fn wait(path: PathBuf, lock: fn(&File) -> std::io::Result<()>) -> Result<Self> {
+        let wait = move || open(&path).and_then(|file| lock(&file).map(|()| Self(file))).with_context(|| failed(&path));
         tokio::task::spawn_blocking(wait).await?
     }
 

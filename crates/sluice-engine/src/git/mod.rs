@@ -1,6 +1,8 @@
 //! Drives the user's own `git`, so that filters, merge drivers and credentials behave as theirs do.
 
 mod command;
+mod project;
+mod tree;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -9,12 +11,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 pub use self::command::{Command, Output, entries};
+pub use self::project::Project;
+pub use self::tree::{Change, Commit, Merge, Stage, name_some};
 pub use crate::lock::Lock;
 
 /// git, as run in one directory.
 #[derive(Debug, Clone)]
 pub struct Git {
     directory: PathBuf,
+    /// Its git folder, when git is not to look for one.
+    pinned: Option<PathBuf>,
 }
 
 /// Where a directory is in its repository.
@@ -37,16 +43,26 @@ pub struct Worktree {
 }
 
 impl Location {
+    /// git at its top. Even if a program deletes the `.git` there, it never reaches a repository further up.
+    pub fn git(&self) -> Git {
+        Git { directory: self.top.clone(), pinned: Some(self.private.clone()) }
+    }
+
     /// Held while a repository's worktrees are added, listed or removed, or its remote branches fetched: git itself fails
     /// when two of those meet. It is shared by every sluice process and is not re-entrant.
     pub async fn lock(&self) -> Result<Lock> {
         Lock::take(self.common.join("sluice.lock")).await
     }
+
+    /// Enough to list the worktrees, or for a fetch that writes no ref which another could write.
+    pub async fn lock_shared(&self) -> Result<Lock> {
+        Lock::share(self.common.join("sluice.lock")).await
+    }
 }
 
 impl Git {
     pub fn at(directory: impl Into<PathBuf>) -> Self {
-        Self { directory: directory.into() }
+        Self { directory: directory.into(), pinned: None }
     }
 
     pub fn directory(&self) -> &Path {
@@ -55,7 +71,11 @@ impl Git {
 
     /// `git.command("status").args(["--porcelain", "-z"]).bytes().await`
     pub fn command(&self, verb: &str) -> Command {
-        Command::new(&self.directory, verb)
+        let command = Command::new(&self.directory, verb);
+        match &self.pinned {
+            Some(private) => command.env("GIT_DIR", private).env("GIT_WORK_TREE", &self.directory),
+            None => command,
+        }
     }
 
     /// Fails outside a working tree.
