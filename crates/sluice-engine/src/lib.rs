@@ -14,6 +14,7 @@ pub mod headless;
 pub mod home;
 pub mod http;
 pub mod init;
+pub mod isolation;
 pub mod lock;
 pub mod outbox;
 pub mod process;

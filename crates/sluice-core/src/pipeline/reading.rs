@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::definition::Node;
 use super::front_matter::FrontMatter;
 use crate::digest::Digest;
@@ -53,7 +55,7 @@ impl Reading {
 }
 
 /// A file that differs between two listings. `None` is a file that is not there.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
     pub path: String,
     pub before: Option<Digest>,

@@ -50,7 +50,8 @@ impl Project {
         let stage = Stage::of(&self.location)?;
         let state = self.state.strip_prefix(&self.location.top).ok();
         let is_record = |path: &Path| {
-            state.is_some_and(|state| path.starts_with(state)) || path.ancestors().any(|up| up.ends_with(".sluice/runs"))
+            state.is_some_and(|state| path.starts_with(state))
+                || path.ancestors().any(|up| up.ends_with(".sluice/runs"))
         };
         let mut untracked = stage.update().await?;
         untracked.retain(|path| !is_record(path) && wanted(path));

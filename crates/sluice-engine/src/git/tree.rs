@@ -177,7 +177,10 @@ impl Stage {
 
     /// Turns the working tree from what this holds into `tree`. If a file is in the way, nothing changes.
     pub async fn write_out(&self, tree: &str) -> Result<()> {
-        self.command("read-tree").args(["-m", "-u", "--no-recurse-submodules", "--no-sparse-checkout", tree]).run().await
+        self.command("read-tree")
+            .args(["-m", "-u", "--no-recurse-submodules", "--no-sparse-checkout", tree])
+            .run()
+            .await
     }
 
     /// Writes these files as it holds them, over whatever is there.
@@ -187,8 +190,10 @@ impl Stage {
 
     /// What `changes` would create over a file that this does not hold. git overwrites an ignored one without a word.
     pub fn in_the_way(&self, changes: &[Change]) -> Vec<PathBuf> {
-        let deleted: HashSet<&Path> = changes.iter().filter(|change| change.object.is_none()).map(|change| &*change.path).collect();
-        let is_file = |path: &Path| fs::symlink_metadata(self.git.directory().join(path)).is_ok_and(|file| !file.is_dir());
+        let deleted: HashSet<&Path> =
+            changes.iter().filter(|change| change.object.is_none()).map(|change| &*change.path).collect();
+        let is_file =
+            |path: &Path| fs::symlink_metadata(self.git.directory().join(path)).is_ok_and(|file| !file.is_dir());
         let created = changes.iter().filter(|change| change.added).flat_map(|change| change.path.ancestors());
         created.filter(|path| is_file(path) && !deleted.contains(path)).map(Path::to_owned).collect()
     }

@@ -56,16 +56,18 @@ impl Files {
     pub async fn outputs(&self, root: &Path, node: &Node, front: bool) -> Result<Vec<Option<File>>> {
         let mut files = Vec::with_capacity(node.outputs.len());
         for output in &node.outputs {
-            let path = root.join(&output.path);
-            let file = match present(fs::metadata(&path)).with_context(|| unreadable(&path))? {
-                Some(found) if found.is_file() && found.len() <= SMALL => file(&path, &found, front)?,
-                Some(found) if found.is_file() => self.aside(move |_| file(&path, &found, front)).await?,
-                Some(found) if found.is_dir() => Some(self.aside(move |files| files.folder(&path, &found)).await?),
-                _ => None,
-            };
-            files.push(file);
+            files.push(self.output(root.join(&output.path), front).await?);
         }
         Ok(files)
+    }
+
+    pub async fn output(&self, path: PathBuf, front: bool) -> Result<Option<File>> {
+        match present(fs::metadata(&path)).with_context(|| unreadable(&path))? {
+            Some(found) if found.is_file() && found.len() <= SMALL => file(&path, &found, front),
+            Some(found) if found.is_file() => self.aside(move |_| file(&path, &found, front)).await,
+            Some(found) if found.is_dir() => self.aside(move |files| files.folder(&path, &found)).await.map(Some),
+            _ => Ok(None),
+        }
     }
 
     /// Every file that the globs match.
@@ -184,6 +186,12 @@ pub fn present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
         result => result.map(Some),
     }
+}
+
+/// The file at a path, or all those in the folder there.
+pub fn all_at(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let walk = WalkBuilder::new(path).standard_filters(false).filter_entry(|entry| entry.file_name() != ".git").build();
+    walk.flatten().map(ignore::DirEntry::into_path).filter(|path| path.is_file())
 }
 
 pub fn create_output_folders(root: &Path, node: &Node) -> Result<()> {

@@ -14,7 +14,7 @@ use sluice_core::pipeline::reading::{self, Change, Listing, Look, Reading};
 
 use super::files::{self, Files, Purpose};
 use super::folder::{self, Folder};
-use super::site::Site;
+use super::site::{Entry, Site};
 
 pub struct InPlace {
     project: PathBuf,
@@ -91,7 +91,7 @@ impl Site for InPlace {
         Ok(reading)
     }
 
-    async fn enter(&self, node: &Arc<Node>) -> Result<PathBuf> {
+    async fn enter(&self, Entry { node, .. }: &Entry) -> Result<PathBuf> {
         files::create_output_folders(&self.project, node)?;
         let paths = |node: &Node| node.outputs.iter().map(|output| output.path.clone()).collect::<Vec<_>>();
         let mut own = AtWork { node: node.clone(), editing: None, others: HashSet::new() };

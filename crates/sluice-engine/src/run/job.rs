@@ -1,5 +1,6 @@
 //! Carries out one launch: enters the site, keeps what the attempt might overwrite, performs it, and reads the result.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,14 +9,14 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use sluice_core::agent::{AgentKind, Ending, Outcome};
 use sluice_core::digest::Digest;
-use sluice_core::pipeline::definition::{Node, NodeId, Work};
+use sluice_core::pipeline::definition::{NodeId, Output, Work};
 use sluice_core::pipeline::run::{Ended, Launch, Run as Machine, Task};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 use super::files::{age, present};
 use super::folder::Folder;
-use super::site::Site;
+use super::site::{Entry, Site};
 use crate::agent::Agents;
 use crate::attempt::{self, AgentJob, Job, Resume, Signal};
 
@@ -29,13 +30,15 @@ pub(super) struct Workshop {
     pub marker: Arc<str>,
     pub env: Vec<(String, String)>,
     pub site: Box<dyn Site>,
+    /// Nodes work away from the project directory, so each must be brought the files that it needs.
+    pub moves_files: bool,
     pub agents: Agents,
     pub signals: UnboundedSender<(NodeId, Signal)>,
 }
 
 pub(super) struct Order {
     id: NodeId,
-    node: Arc<Node>,
+    entry: Entry,
     number: u32,
     front: bool,
     preserve: Vec<String>,
@@ -93,17 +96,19 @@ impl Workshop {
             stale_after: node.rules.stale_after,
             timeout: node.rules.timeout,
         };
-        Order { id, number: record.dispatches, front: machine.look(id).front, preserve, job, node }
+        let upstream = if self.moves_files { written_before(machine, id) } else { Vec::new() };
+        let entry = Entry { is_attempt: !matches!(job.work, attempt::Work::VerifyOnly), upstream, node };
+        Order { id, number: record.dispatches, front: machine.look(id).front, preserve, job, entry }
     }
 
     pub async fn carry_out(&self, order: Order, stop: CancellationToken) -> Ended {
         let mut outcome = Outcome { ending: Ending::Stopped, verified: None, denials: Vec::new() };
         let work = async {
-            let directory = self.site.enter(&order.node).await?;
+            let directory = self.site.enter(&order.entry).await?;
             self.prepare(&order, &directory).await?;
             let signals = |signal| drop(self.signals.send((order.id, signal)));
             outcome = attempt::perform(&self.agents, Job { directory, ..order.job }, &signals, stop).await;
-            self.site.collect(&order.node, order.front).await
+            self.site.collect(&order.entry.node, order.front).await
         };
         match work.await {
             Ok((reading, changes)) => Ended { outcome, reading: Ok(reading), changes },
@@ -113,14 +118,14 @@ impl Workshop {
 
     async fn prepare(&self, order: &Order, directory: &Path) -> Result<()> {
         let attempt::Work::Agent(agent) = &order.job.work else { return Ok(()) };
-        let path = self.folder.prompt(&order.node.id, order.number);
+        let path = self.folder.prompt(&order.entry.node.id, order.number);
         let follow_up = agent.resume.as_ref().filter(|_| agent.config.kind != AgentKind::Command);
         let prompt = follow_up.map_or(&agent.prompt, |resume| &resume.prompt);
         fs::write(&path, &*crate::secrets::mask(prompt)).with_context(|| format!("cannot write {}", path.display()))?;
         for path in &order.preserve {
             let (source, relative) = (directory.join(path), path.trim_start_matches('/'));
             let Some(found) = present(fs::metadata(&source))?.filter(|found| found.is_file()) else { continue };
-            let copy = self.folder.before(&order.node.id, order.number).join(relative);
+            let copy = self.folder.before(&order.entry.node.id, order.number).join(relative);
             fs::create_dir_all(copy.parent().unwrap_or(&copy))?;
             tokio::fs::copy(&source, &copy)
                 .await
@@ -130,4 +135,18 @@ impl Workshop {
         }
         Ok(())
     }
+}
+
+/// The declared outputs of every node that this one waits for, and the reports of those that `.Upstream` names.
+fn written_before(machine: &Machine, id: NodeId) -> Vec<Output> {
+    let outputs = |id| machine.node(id).outputs.iter().cloned();
+    let mut written: Vec<Output> = machine.upstream(id).flat_map(outputs).filter(|output| output.report).collect();
+    let (mut pending, mut seen) = (vec![id], HashSet::new());
+    while let Some(id) = pending.pop() {
+        for above in machine.upstream(id).filter(|above| seen.insert(*above)) {
+            written.extend(outputs(above).filter(|output| !output.report));
+            pending.push(above);
+        }
+    }
+    written
 }

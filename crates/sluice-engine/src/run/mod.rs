@@ -6,7 +6,7 @@
 mod books;
 mod driver;
 pub mod files;
-mod folder;
+pub(crate) mod folder;
 mod in_place;
 mod job;
 pub mod logs;
@@ -47,6 +47,7 @@ use self::site::Site;
 pub use self::summary::{Held, Sample, Summary};
 use crate::agent::Agents;
 use crate::home::Home;
+use crate::isolation::Isolated;
 use crate::process::{self, ProcessId};
 pub use crate::store::runs::resumable;
 use crate::store::runs::{self, Opening};
@@ -178,7 +179,8 @@ impl Run {
             folder: self.request.folder.clone(),
             marker: marker(&self.request.folder).into(),
             env: own.into_iter().chain(self.request.env.clone()).collect(),
-            site: open_site(&self.home, &self.request).await?,
+            site: self.open_site().await?,
+            moves_files: self.request.pipeline.isolation == Isolation::Worktree,
             agents: agents.clone(),
             signals,
         });
@@ -188,6 +190,17 @@ impl Run {
         driven?;
         self.remarks.extend(closed?);
         self.conclude(stale)
+    }
+
+    async fn open_site(&mut self) -> Result<Box<dyn Site>> {
+        let (request, machine) = (&self.request, &self.machine);
+        Ok(match request.pipeline.isolation {
+            Isolation::None => Box::new(InPlace::new(&request.project, &request.folder)),
+            Isolation::Worktree => {
+                let outputs: Vec<_> = machine.shown().flat_map(|id| machine.node(id).outputs.clone()).collect();
+                Box::new(Isolated::open(&self.home, request, &outputs).await?)
+            }
+        })
     }
 }
 
@@ -222,13 +235,6 @@ pub async fn stop(store: &mut Store, run: &view::RunView) -> Result<bool> {
         process::stop_leftovers(&marker(&run.folder), &attempts::processes(store.read(), run.id)?);
     }
     Ok(run.live)
-}
-
-async fn open_site(_home: &Home, request: &Request) -> Result<Box<dyn Site>> {
-    match request.pipeline.isolation {
-        Isolation::None => Ok(Box::new(InPlace::new(&request.project, &request.folder))),
-        Isolation::Worktree => Err(Problems::from(Diagnostic::new("this build cannot isolate nodes")).into()),
-    }
 }
 
 /// The lock keeps out a sluice with another store too; the row still tells if the folder was deleted meanwhile.

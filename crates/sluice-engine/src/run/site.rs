@@ -5,9 +5,18 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use sluice_core::pipeline::definition::Node;
+use sluice_core::pipeline::definition::{Node, Output};
 use sluice_core::pipeline::reading::{Change, Look, Reading};
 use sluice_core::pipeline::run::Landing;
+
+/// A node that is about to work.
+pub struct Entry {
+    pub node: Arc<Node>,
+    /// Not just its `verify`.
+    pub is_attempt: bool,
+    /// What the nodes before it wrote. It is listed only for a node that works away from the project directory.
+    pub upstream: Vec<Output>,
+}
 
 /// Each attempt is `enter`, `collect`, perhaps `land`, then `release`. Calls for different nodes overlap.
 #[async_trait]
@@ -22,7 +31,7 @@ pub trait Site: Send + Sync {
     async fn read(&self, look: &Look) -> Result<Reading>;
 
     /// The folder to run an attempt in, with the folders of its outputs made.
-    async fn enter(&self, node: &Arc<Node>) -> Result<PathBuf>;
+    async fn enter(&self, entry: &Entry) -> Result<PathBuf>;
 
     /// The outputs that the attempt left, with their front matter if asked, and what it edited in place.
     async fn collect(&self, node: &Arc<Node>, front: bool) -> Result<(Reading, Vec<Change>)>;

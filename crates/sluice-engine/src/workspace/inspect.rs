@@ -74,7 +74,8 @@ impl Inspector {
         if location.common != location.private {
             self.find_hidden_changes(&git, &mut seen.modified).await?;
             self.find_abandoned_commits(&git, &mut seen).await?;
-            seen.ignored = tokio::task::spawn_blocking(move || self.unsaved_among(ignored, &location)).await??;
+            seen.ignored =
+                tokio::task::spawn_blocking(move || unsaved_ignored(&location, &self.disposable, ignored)).await??;
         }
         Ok(seen)
     }
@@ -129,31 +130,30 @@ impl Inspector {
         }
         Ok(())
     }
+}
 
-    fn unsaved_among(&self, mut pending: Vec<PathBuf>, location: &Location) -> io::Result<Tally> {
-        let main = location.common.parent().filter(|_| location.common.ends_with(".git"));
-        let disposable = |folder: &Path| {
-            folder
-                .ancestors()
-                .any(|folder| self.disposable.iter().any(|name| !name.is_empty() && folder.ends_with(name)))
-        };
-        let mut unsaved = Tally::default();
-        while let Some(name) = pending.pop().filter(|_| unsaved.count < MOST_COUNTED) {
-            let path = self.path.join(&name);
-            let kind = path.symlink_metadata()?.file_type();
-            if disposable(if kind.is_file() { name.parent().unwrap_or(&name) } else { &name }) {
-                continue;
-            }
-            if kind.is_dir() {
-                for entry in fs::read_dir(&path)? {
-                    pending.push(name.join(entry?.file_name()));
-                }
-            } else if !main.is_some_and(|main| is_copy(&path, &main.join(&name)).unwrap_or(false)) {
-                unsaved.add(name.display());
-            }
+/// The files at these ignored paths of a worktree that are neither disposable nor the same in the main checkout.
+pub(crate) fn unsaved_ignored(location: &Location, names: &[String], mut pending: Vec<PathBuf>) -> io::Result<Tally> {
+    let main = location.common.parent().filter(|_| location.common.ends_with(".git"));
+    let disposable = |folder: &Path| {
+        folder.ancestors().any(|folder| names.iter().any(|name| !name.is_empty() && folder.ends_with(name)))
+    };
+    let mut unsaved = Tally::default();
+    while let Some(name) = pending.pop().filter(|_| unsaved.count < MOST_COUNTED) {
+        let path = location.top.join(&name);
+        let kind = path.symlink_metadata()?.file_type();
+        if disposable(if kind.is_file() { name.parent().unwrap_or(&name) } else { &name }) {
+            continue;
         }
-        Ok(unsaved)
+        if kind.is_dir() {
+            for entry in fs::read_dir(&path)? {
+                pending.push(name.join(entry?.file_name()));
+            }
+        } else if !main.is_some_and(|main| is_copy(&path, &main.join(&name)).unwrap_or(false)) {
+            unsaved.add(name.display());
+        }
     }
+    Ok(unsaved)
 }
 
 /// The entries of a `-z` listing, each split after a tag of so many bytes.

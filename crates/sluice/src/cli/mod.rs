@@ -1,5 +1,6 @@
 //! The command line: one module per command, each with its arguments and a `run`.
 
+mod branch;
 mod check;
 mod completions;
 mod cost;
@@ -61,6 +62,8 @@ enum Command {
     Status(status::Args),
     Logs(logs::Args),
     Stop(stop::Args),
+    Diff(branch::DiffArgs),
+    Apply(branch::ApplyArgs),
     Gates(gates::Args),
     Cost(cost::Args),
     Check(check::Args),
@@ -125,6 +128,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Status(args) => status::run(args, context),
         Command::Logs(args) => logs::run(args, context),
         Command::Stop(args) => stop::run(args, context),
+        Command::Diff(args) => branch::diff(args, context),
+        Command::Apply(args) => branch::apply(args, context),
         Command::Cost(args) => cost::run(args, context),
         Command::Gates(args) => gates::run(args, context),
         Command::Check(args) => check::run(args, context),

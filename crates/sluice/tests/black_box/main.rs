@@ -1,5 +1,7 @@
 //! The built binary, used as a person would use it. One test program, since each more would be linked on its own.
 
 mod catalog;
+mod code_pipelines;
+mod isolation;
 mod sandbox;
 mod store;
