@@ -67,6 +67,11 @@ impl<'a> Table<'a> {
         self.fields().find(|field| field.key() == key)
     }
 
+    /// The entry under a name that the user picked, in a table of any size.
+    pub fn find(&self, key: &str) -> Option<Field<'a>> {
+        self.entries.get_key_value(key).map(|(key, value)| Field { key, value, place: self.place })
+    }
+
     pub fn require(&self, key: &'static str) -> Option<Field<'a>> {
         let field = self.get(key);
         if field.is_none() {

@@ -69,7 +69,7 @@ impl Trial<'_> {
         let found = self.observe(aspect)?;
         let differs = Diagnostic::new(format!("`{aspect}` is `{found}`"));
         match aspect {
-            _ if found.trim() == expected.trim() => Ok(()),
+            _ if visible(&found).eq(visible(expected)) => Ok(()),
             Aspect::Ask | Aspect::Text | Aspect::Why => {
                 Err(Diagnostic::new(format!("`{aspect}` is different")).help(format!("it reads:\n{}", found.trim())))
             }
@@ -140,4 +140,9 @@ fn text_of(step: &Step) -> Option<&Template> {
         Step::DraftPropose(proposal) => proposal.text.as_ref().map(|text| &text.plain),
         _ => None,
     }
+}
+
+/// A text's lines without the spaces that nobody can see, and that editors add and strip.
+fn visible(text: &str) -> impl Iterator<Item = &str> {
+    text.trim().lines().map(str::trim_end)
 }

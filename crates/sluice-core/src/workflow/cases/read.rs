@@ -101,7 +101,8 @@ fn leaves<'a>(prefix: &str, table: &Table<'a>) -> Vec<(String, Field<'a>)> {
 fn fact_value(field: &Field, fact: &Declaration, now: Timestamp) -> Option<Value> {
     match value(field, fact.ty, now)? {
         Value::String(word) if !fact.one_of.is_empty() && !fact.one_of.contains(&word) => {
-            field.reject(Diagnostic::new(format!("`{}` is never `{word}`", fact.name)).suggest(&word, &fact.one_of))
+            let words = fact.one_of.iter().filter(|word| !word.is_empty());
+            field.reject(Diagnostic::new(format!("`{}` is never `{word}`", fact.name)).suggest(&word, words))
         }
         value => Some(value),
     }

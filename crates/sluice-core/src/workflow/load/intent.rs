@@ -14,6 +14,7 @@ use crate::document::{Field, Text};
 use crate::template::Template;
 use crate::workflow::facts::{Provider, Vocabulary};
 use crate::workflow::intent::{Intent, IntentWork, Placement, Runner};
+use crate::workflow::reference::INTENT;
 use crate::workflow::rules::WrittenApproval;
 use crate::workflow::shapes::{Reader, shape};
 
@@ -33,6 +34,7 @@ pub fn load(
     let stack = Stack::parse(std::slice::from_ref(&manifest.source), manifest.translation.as_ref(), &report);
     let root = stack.root();
     report.keep(super::check_folder_name("an intent", &folder.name).map_err(|problem| problem.at(root.span())));
+    root.translation().inspect(|table| super::keys::check_translation(table, INTENT));
     let loaded = read(&root, folder, layers, vocabulary);
     super::finish(&report, loaded)
 }

@@ -8,6 +8,17 @@ pub fn check_manifest(root: &Table) {
     check(root, MANIFEST, None);
 }
 
+/// A translation may leave out any key, but one that it misspells would never be shown.
+pub fn check_translation(table: &Table, keys: &'static [Key]) {
+    for field in table.fields() {
+        match keys.iter().find(|key| key.name == field.key()).map(|key| key.kind) {
+            Some(Kind::Table(keys)) => field.table().iter().for_each(|table| check_translation(table, keys)),
+            Some(_) => {}
+            None => table.report().add(unknown(field.key(), keys, None).at(field.key_span())),
+        }
+    }
+}
+
 /// The step that a table's `use` names.
 pub fn step_of(table: &Table) -> Option<&'static StepDeclaration> {
     let field = table.require("use")?;

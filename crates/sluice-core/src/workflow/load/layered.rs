@@ -37,6 +37,10 @@ impl<'a> Layered<'a> {
         &self.tables
     }
 
+    pub fn translation(&self) -> Option<&Table<'a>> {
+        self.translation.as_ref()
+    }
+
     pub fn top(&self) -> &Table<'a> {
         &self.tables[self.tables.len() - 1]
     }
@@ -71,7 +75,7 @@ impl<'a> Layered<'a> {
     }
 
     fn below(&self, key: &str) -> Option<Self> {
-        let find = |table: &Table<'a>| table.fields().find(|field| field.key() == key)?.table();
+        let find = |table: &Table<'a>| table.find(key)?.table();
         let tables: Vec<_> = self.tables.iter().filter_map(find).collect();
         (!tables.is_empty()).then(|| Self { tables, translation: self.translation.as_ref().and_then(find) })
     }

@@ -17,6 +17,7 @@ use crate::predicate::Type;
 use crate::workflow::facts::{Declaration, Group, Provider, Vocabulary};
 use crate::workflow::manifest::{Mark, Workflow};
 use crate::workflow::profile::{Broken, Part, Profile};
+use crate::workflow::reference::MANIFEST;
 use crate::workflow::settings::Settings;
 
 pub struct Candidate<'a> {
@@ -65,6 +66,7 @@ impl Candidate<'_> {
         let provider = report.is_clean().then(|| {
             let root = stack.root();
             keys::check_manifest(root.top());
+            root.translation().inspect(|table| keys::check_translation(table, MANIFEST));
             root.get("provider")?.choice()
         });
         Parsed { folder, provider: provider.flatten(), stack, report }

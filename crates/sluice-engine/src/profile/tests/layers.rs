@@ -82,6 +82,8 @@ fn a_translation_replaces_what_people_read_and_nothing_else() {
         assert_eq!(shown(locale), "Resumo Pergunta Título About Porquê Texto");
     }
     assert_eq!(shown("de"), "S Ask Title About Why Text");
+    let misspelt = setup.file(&format!("locales/pt/{MANIFEST}"), "outbox.titel = 'Título'").config("ui.locale = 'pt'");
+    misspelt.refused("titel", "did you mean `title`?");
 }
 
 #[test]

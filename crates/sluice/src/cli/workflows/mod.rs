@@ -12,7 +12,7 @@ use sluice_engine::profile::{self, Listed, State};
 use sluice_engine::world::World;
 use strum::VariantNames;
 
-use super::Context;
+use super::{Context, block_on};
 use crate::terminal::{inert, inert_lines, print, print_json, print_table};
 
 /// List the workflows, look up facts and steps, or try a rule out
@@ -86,7 +86,8 @@ pub fn run(Args { json, command }: Args, Context { home, .. }: &Context) -> Resu
         Command::Facts { provider, markdown } => reference::facts(&loaded()?, provider, json, markdown)?,
         Command::Steps { markdown } => reference::steps(json, markdown)?,
         Command::Eval { expression, unit } => {
-            print(serde_json::to_string(&profile::evaluate(&World::load(home)?, &expression, unit.as_deref())?)?)?
+            let value = block_on(profile::evaluate(&World::load(home)?, &expression, unit.as_deref()))?;
+            print(serde_json::to_string(&value)?)?
         }
         Command::Test { name } => return test::report(profile::test(home, name.as_deref())?, json),
     }
