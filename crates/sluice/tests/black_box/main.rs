@@ -3,5 +3,6 @@
 mod catalog;
 mod code_pipelines;
 mod isolation;
+mod profile;
 mod sandbox;
 mod store;

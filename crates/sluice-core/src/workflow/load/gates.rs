@@ -34,7 +34,9 @@ fn definition(name: &Field, table: &Layered) -> Option<GateDefinition> {
 /// The engine acts on a gate by its kind, so the bundled gates keep theirs.
 fn kind(field: &Field, table: &Layered) -> Option<GateKind> {
     let word = field.str()?;
-    let refuse = |why: &str| field.reject(Diagnostic::new(format!("the kind `{word}` {why}")).help("a gate of your own is a `step`"));
+    let refuse = |why: &str| {
+        field.reject(Diagnostic::new(format!("the kind `{word}` {why}")).help("a gate of your own is a `step`"))
+    };
     let Ok(kind) = word.parse() else { return refuse("does not exist") };
     match table.tables()[0].get("kind").and_then(|lowest| lowest.choice::<GateKind>()) {
         _ if matches!(kind, GateKind::Post | GateKind::Trust | GateKind::Approval) => refuse("is reserved"),

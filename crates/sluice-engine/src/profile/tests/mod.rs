@@ -2,6 +2,7 @@
 
 mod approval;
 mod cases;
+mod docs;
 mod fuzz;
 mod layers;
 mod manifest;
