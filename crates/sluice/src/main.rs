@@ -1,6 +1,7 @@
 //! The `sluice` program. It holds only faces: each parses a request, calls the engine and shows the answer.
 
 mod cli;
+mod mcp;
 mod terminal;
 mod web;
 

@@ -4,6 +4,7 @@
 //! until nothing more can start. `view` is how other processes see it.
 
 mod books;
+pub mod detached;
 mod driver;
 pub mod files;
 pub(crate) mod folder;

@@ -10,6 +10,7 @@ mod gates;
 mod graph;
 mod init;
 mod logs;
+mod mcp;
 mod open;
 mod outbox;
 mod pause;
@@ -70,6 +71,7 @@ enum Command {
     Graph(graph::Args),
     Pipelines(pipelines::Args),
     Init(init::Args),
+    Mcp(mcp::Args),
     Eject(eject::Args),
     Schema(schema::Args),
     Completions(completions::Args),
@@ -136,6 +138,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Graph(args) => graph::run(args, context),
         Command::Pipelines(args) => pipelines::run(args, context),
         Command::Init(args) => init::run(args, context),
+        Command::Mcp(args) => mcp::run(args, context),
         Command::Eject(args) => eject::run(args, context),
         Command::Schema(args) => schema::run(args),
         Command::Completions(args) => completions::run(args),

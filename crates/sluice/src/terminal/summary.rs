@@ -26,9 +26,10 @@ struct Detail {
     entries: usize,
     lines: usize,
     width: usize,
+    commands: bool,
 }
 
-const FULL: Detail = Detail { entries: 10, lines: 12, width: 400 };
+const FULL: Detail = Detail { entries: 10, lines: 12, width: 400, commands: true };
 
 impl<'a> Closing<'a> {
     pub fn new(name: &'a str, summary: &'a Summary, project: Option<&'a Path>) -> Self {
@@ -43,6 +44,22 @@ impl<'a> Closing<'a> {
 
     pub fn styled(&self) -> String {
         self.lines(FULL).join("\n")
+    }
+
+    /// Plain text of at most so many bytes, with as much detail as fits. It has none of the commands, which are the
+    /// person's to give.
+    pub fn for_a_model(&self, bytes: usize) -> String {
+        let brief = [(10, 6, 240), (6, 3, 160), (3, 2, 120), (1, 1, 80)];
+        let mut text = String::new();
+        for (entries, lines, width) in brief {
+            let lines = self.lines(Detail { entries, lines, width, commands: false });
+            text = anstream::adapter::strip_str(&lines.join("\n")).to_string();
+            if text.len() <= bytes {
+                break;
+            }
+        }
+        text.truncate(text.floor_char_boundary(bytes));
+        text
     }
 
     fn lines(&self, detail: Detail) -> Vec<String> {
@@ -72,7 +89,7 @@ impl<'a> Closing<'a> {
             labelled("note", status_style(Status::Gated), &clip(remark, Detail { width: detail.width * 3, ..detail }))
         };
         lines.extend(self.summary.remarks.iter().take(detail.entries).map(note));
-        if let Some(next) = &self.summary.next {
+        if let Some(next) = self.summary.next.as_ref().filter(|_| detail.commands) {
             lines.push(format!("Continue with: {bold}{}{bold:#}", self.command("run", &next.arguments())));
         }
         lines
@@ -135,7 +152,7 @@ fn held(
             &clip(&format!("{}: {first}", held.node), detail),
         ));
         let below = more.as_deref().unwrap_or(rest).lines().take(detail.lines).map(|line| clip(line, detail));
-        lines.extend(below.chain(command).map(|line| labelled("", Style::new(), &format!("  {line}"))));
+        lines.extend(below.chain(command.filter(|_| detail.commands)).map(|line| labelled("", Style::new(), &format!("  {line}"))));
     }
     lines.into_iter().chain(more(sample, detail)).collect()
 }
