@@ -37,7 +37,8 @@ impl<'a> Chat<'a> {
     pub async fn run(mut self, arguments: RunArguments, rerun: Option<Rerun>) -> Result<String> {
         let (Server { home, project }, config) = (self.server, self.server.home.config()?);
         let RunArguments { pipeline, params, phase, agent, name, dry_run } = arguments;
-        let mut invocation = Invocation { pipeline, params: params.arguments(), phase, agent, name, ..Invocation::default() };
+        let mut invocation =
+            Invocation { pipeline, params: params.arguments(), phase, agent, name, ..Invocation::default() };
         let request = Request::load(home, &config, project, invocation.clone())?;
         let name = request.pipeline.run_name.clone();
         if dry_run {
@@ -63,7 +64,11 @@ impl<'a> Chat<'a> {
 
     pub async fn status(mut self, name: &str, wait: bool) -> Result<String> {
         let run = view::find(Store::open(&self.server.home)?.read(), &self.server.project, name)?;
-        if wait && run.project == self.server.project { self.see_through(name, None).await } else { Ok(reports::summary(&run)) }
+        if wait && run.project == self.server.project {
+            self.see_through(name, None).await
+        } else {
+            Ok(reports::summary(&run))
+        }
     }
 
     /// Follows a run, and continues it for as long as the person settles what it waits for.

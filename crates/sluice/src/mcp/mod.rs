@@ -71,7 +71,11 @@ impl Server {
 
     /// List this project's runs, or say how one stands.
     #[tool]
-    async fn status(&self, Parameters(arguments): Parameters<StatusArguments>, call: RequestContext<RoleServer>) -> Reply {
+    async fn status(
+        &self,
+        Parameters(arguments): Parameters<StatusArguments>,
+        call: RequestContext<RoleServer>,
+    ) -> Reply {
         reply(match arguments.run {
             Some(name) => Chat::new(self, call).status(&name, arguments.wait).await,
             None => self.runs(),
@@ -80,7 +84,11 @@ impl Server {
 
     /// Run some nodes again with a note, and then only what their new results affect.
     #[tool]
-    async fn rerun(&self, Parameters(arguments): Parameters<RerunArguments>, call: RequestContext<RoleServer>) -> Reply {
+    async fn rerun(
+        &self,
+        Parameters(arguments): Parameters<RerunArguments>,
+        call: RequestContext<RoleServer>,
+    ) -> Reply {
         let RerunArguments { run, nodes, note } = arguments;
         reply(Chat::new(self, call).run(run, Some(Rerun { nodes, note })).await)
     }

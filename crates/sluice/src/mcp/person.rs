@@ -37,15 +37,23 @@ impl Chat<'_> {
             unanswered = unanswered || !self.ask(&run, &gate).await?;
             let about = format!("{} {}", run.name, node_of(&gate.request).unwrap_or_default());
             if unanswered {
-                lines.push(format!("gate {} ({}, {about}) waits on the person: {}", gate.id, gate.request.kind, gate.request.ask));
+                lines.push(format!(
+                    "gate {} ({}, {about}) waits on the person: {}",
+                    gate.id, gate.request.kind, gate.request.ask
+                ));
             } else {
                 lines.push(format!("The person decided gate {} ({about}), and the run goes on.", gate.id));
                 decided.extend(decided.iter().all(|other| other.id != run.id).then_some(run));
             }
         }
         decided.iter().try_for_each(|run| self.proceed(run, &run.invocation).map(drop))?;
-        let text = if lines.is_empty() { "Nothing waits on the person.".to_owned() } else { inert_lines(&lines.join("\n")) };
-        let how = if unanswered { "\nThey can decide with `sluice gates` in their own terminal. Do not decide for them." } else { "" };
+        let text =
+            if lines.is_empty() { "Nothing waits on the person.".to_owned() } else { inert_lines(&lines.join("\n")) };
+        let how = if unanswered {
+            "\nThey can decide with `sluice gates` in their own terminal. Do not decide for them."
+        } else {
+            ""
+        };
         Ok(head(&text, LONGEST_SUMMARY - how.len()) + how)
     }
 
@@ -62,9 +70,16 @@ impl Chat<'_> {
             next = Some(run.invocation.clone());
         }
         if let Some(raised) = run.summary.next.as_ref().filter(|next| next.limits != run.invocation.limits) {
-            let limits = [raised.limits.cost.map(figures::dollars), raised.limits.tokens.map(|it| figures::tokens(it) + " tokens")];
+            let limits = [
+                raised.limits.cost.map(figures::dollars),
+                raised.limits.tokens.map(|it| figures::tokens(it) + " tokens"),
+            ];
             let limits = limits.into_iter().flatten().collect::<Vec<_>>().join(" and ");
-            let ask = format!("The run {} has spent its budget ({}). Continue up to {limits}?", run.name, figures::usage(run.summary.used));
+            let ask = format!(
+                "The run {} has spent its budget ({}). Continue up to {limits}?",
+                run.name,
+                figures::usage(run.summary.used)
+            );
             if matches!(self.call.peer.elicit(ask).await, Ok(Some(Consent { approve: true }))) {
                 gate::require_person("raise a budget")?;
                 next = Some(raised.clone());
@@ -85,11 +100,15 @@ impl Chat<'_> {
     /// False if the client cannot ask, or the person would rather not say now.
     async fn ask(&self, run: &RunView, gate: &Gate) -> Result<bool> {
         let (peer, request) = (&self.call.peer, &gate.request);
-        let message = inert_lines(&format!("sluice, {} {}: {}", run.name, node_of(request).unwrap_or_default(), request.ask));
+        let message =
+            inert_lines(&format!("sluice, {} {}: {}", run.name, node_of(request).unwrap_or_default(), request.ask));
         let said = match request.kind {
-            GateKind::Approval => peer.elicit(message).await.ok().flatten().map(|Consent { approve }| {
-                (if approve { "approve" } else { "reject" }, None)
-            }),
+            GateKind::Approval => peer
+                .elicit(message)
+                .await
+                .ok()
+                .flatten()
+                .map(|Consent { approve }| (if approve { "approve" } else { "reject" }, None)),
             _ => peer.elicit(message).await.ok().flatten().map(|Answer { answer }| ("answer", Some(answer))),
         };
         let Some((intent, text)) = said else { return Ok(false) };

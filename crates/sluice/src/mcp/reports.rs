@@ -20,14 +20,22 @@ const LONGEST_TERMS: usize = 400;
 impl Server {
     pub fn pipelines(&self) -> String {
         let describe = |listed: Listed| {
-            let mut text = format!("{}: {}\n", listed.name, listed.problem.as_ref().map_or(&*listed.summary, |_| "it has problems"));
+            let mut text = format!(
+                "{}: {}\n",
+                listed.name,
+                listed.problem.as_ref().map_or(&*listed.summary, |_| "it has problems")
+            );
             for param in listed.params {
-                let value = if param.required { "required".to_owned() } else { serde_json::json!(param.value).to_string() };
+                let value =
+                    if param.required { "required".to_owned() } else { serde_json::json!(param.value).to_string() };
                 text += &format!("  {} ({value}) {}\n", param.name, param.help);
             }
             text
         };
-        head(&inert_lines(&catalog::list(&self.home, &self.project).into_iter().map(describe).collect::<String>()), LONGEST_LIST)
+        head(
+            &inert_lines(&catalog::list(&self.home, &self.project).into_iter().map(describe).collect::<String>()),
+            LONGEST_LIST,
+        )
     }
 
     pub fn verdict(&self, CheckArguments { pipeline, params }: CheckArguments) -> Result<String> {
@@ -38,8 +46,14 @@ impl Server {
 
     pub fn runs(&self) -> Result<String> {
         let runs = view::list(Store::open(&self.home)?.read(), Some(&self.project), 50, 0)?;
-        let line = |run: &RunView| format!("{} {} ({}); {}\n", run.name, run.status, figures::counts(&run.summary.counts), terms(run));
-        Ok(if runs.is_empty() { "No runs here yet.".to_owned() } else { head(&runs.iter().map(line).collect::<String>(), LONGEST_SUMMARY) })
+        let line = |run: &RunView| {
+            format!("{} {} ({}); {}\n", run.name, run.status, figures::counts(&run.summary.counts), terms(run))
+        };
+        Ok(if runs.is_empty() {
+            "No runs here yet.".to_owned()
+        } else {
+            head(&runs.iter().map(line).collect::<String>(), LONGEST_SUMMARY)
+        })
     }
 
     pub fn log_tail(&self, run: &str, node: &str) -> Result<String> {
@@ -49,7 +63,8 @@ impl Server {
         let text = Logs::of(&run, node, &record).read(record.dispatches)?;
         let tail = inert_lines(&text[text.ceil_char_boundary(text.len().saturating_sub(LONGEST_LOG))..]);
         let fence = Fence::new(uuid::Uuid::new_v4().simple().to_string());
-        let printed = if tail.is_empty() { "It printed nothing.".to_owned() } else { fence.notice() + "\n" + &fence.wrap(&tail) };
+        let printed =
+            if tail.is_empty() { "It printed nothing.".to_owned() } else { fence.notice() + "\n" + &fence.wrap(&tail) };
         Ok(format!("`{node}` is {}. {printed}", record.status))
     }
 
@@ -76,9 +91,13 @@ pub fn summary(run: &RunView) -> String {
 /// What a later call must repeat to mean the same run.
 fn terms(run: &RunView) -> String {
     let invocation = &run.invocation;
-    let params: serde_json::Map<_, _> = invocation.params.iter().map(|(name, value)| (name.clone(), value.clone().into())).collect();
+    let params: serde_json::Map<_, _> =
+        invocation.params.iter().map(|(name, value)| (name.clone(), value.clone().into())).collect();
     let name = invocation.name.as_ref().map(|name| format!(", name {name:?}")).unwrap_or_default();
-    head(&inert(&format!("pipeline {:?}{name}, params {}", invocation.pipeline, serde_json::Value::from(params))), LONGEST_TERMS)
+    head(
+        &inert(&format!("pipeline {:?}{name}, params {}", invocation.pipeline, serde_json::Value::from(params))),
+        LONGEST_TERMS,
+    )
 }
 
 /// The start of a text, in at most so many bytes.

@@ -152,7 +152,11 @@ fn held(
             &clip(&format!("{}: {first}", held.node), detail),
         ));
         let below = more.as_deref().unwrap_or(rest).lines().take(detail.lines).map(|line| clip(line, detail));
-        lines.extend(below.chain(command.filter(|_| detail.commands)).map(|line| labelled("", Style::new(), &format!("  {line}"))));
+        lines.extend(
+            below
+                .chain(command.filter(|_| detail.commands))
+                .map(|line| labelled("", Style::new(), &format!("  {line}"))),
+        );
     }
     lines.into_iter().chain(more(sample, detail)).collect()
 }

@@ -1,8 +1,10 @@
 //! The built binary, used as a person would use it. One test program, since each more would be linked on its own.
 
+mod background;
 mod catalog;
 mod code_pipelines;
 mod isolation;
 mod profile;
+mod runs;
 mod sandbox;
 mod store;
