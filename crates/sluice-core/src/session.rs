@@ -118,3 +118,42 @@ impl Surveyed {
         Unit { closed: session.state == SessionState::Closed, ..Unit::new(id, facts) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_is_gone_after_two_looks_and_an_orphan_is_durable_after_two_silent_hours() {
+        use SessionState::*;
+        for (state, life, misses, minutes, gone, durable) in [
+            (Active, Life::None, 1, 0, false, false),
+            (Active, Life::None, 2, 500, true, false),
+            (Dormant, Life::None, 2, 0, false, false),
+            (Active, Life::Orphaned, 0, 119, false, false),
+            (Active, Life::Orphaned, 0, 120, false, true),
+            (Active, Life::Attended, 0, 500, false, false),
+        ] {
+            let (node, name, agent, runtime_id, directory) = Default::default();
+            let (followed, duplicate, progress_at, idle_since) = Default::default();
+            let session = Session {
+                id: 1,
+                run: 1,
+                node,
+                name,
+                agent,
+                runtime_id,
+                directory,
+                state,
+                life,
+                followed,
+                misses,
+                duplicate,
+                progress_at,
+                idle_since,
+            };
+            let now = Timestamp::constant(minutes * 60, 0);
+            assert_eq!((session.process_gone(), session.orphan_durable(now)), (gone, durable), "{session:?}");
+        }
+    }
+}

@@ -222,11 +222,14 @@ impl Tracked {
 
     /// Why no workflow may start a turn on it: an agent would run a stranger's code, or work for nothing.
     pub fn automatic_bar(&self) -> Option<String> {
+        if self.pull.is_open() { self.distrust() } else { Some("the pull request has ended".to_owned()) }
+    }
+
+    /// Why its code is a stranger's.
+    pub fn distrust(&self) -> Option<String> {
         let pull = &self.pull;
         let by_hand = format!("start the turn yourself if you trust it, as in `sluice review {}`", pull.slug());
-        if !pull.is_open() {
-            Some("the pull request has ended".to_owned())
-        } else if pull.fork {
+        if pull.fork {
             Some(format!("it comes from a fork; {by_hand}"))
         } else if !self.is_users() && !["OWNER", "MEMBER", "COLLABORATOR"].contains(&&*pull.association) {
             Some(format!("its author is not an owner, member or collaborator; {by_hand}"))

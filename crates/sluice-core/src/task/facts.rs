@@ -32,7 +32,7 @@ pub fn units(board: &Board, count: usize, outlook: Outlook) -> Vec<Unit> {
     let describe = |task| {
         let mut unit = Describer { board, task, outlook }.unit();
         if let Some(kin) = kin.as_ref().filter(|_| kin::can_have_any(task) || board.pairs.contains_key(&task.id)) {
-            kin.describe(task, outlook.settings, &mut unit.facts);
+            kin.describe(task, outlook.settings, outlook.wanted, &mut unit.facts);
         }
         unit
     };

@@ -6,12 +6,12 @@ use std::collections::{BTreeSet, HashMap};
 use super::Task;
 use super::board::{Board, distinct};
 use super::item::ME;
-use crate::workflow::facts::{Fact, Facts, task as fact};
+use crate::workflow::facts::{Fact, FactSet, Facts, task as fact};
 use crate::workflow::settings::TaskSettings;
 
 /// Of the tasks that share one thing, only so many made before a task and after it are compared with it. Without a
 /// bound, thousands of tasks handed to one person would each be compared with all the others.
-const NEIGHBOURS: usize = 50;
+pub const NEIGHBOURS: usize = 50;
 
 pub const FACTS: [Fact; 4] = [
     fact::LINK_TARGET_TASKS.fact(),
@@ -41,17 +41,23 @@ impl<'a> Kin<'a> {
         for task in board.tasks.iter().filter(|task| !task.closed) {
             ties(board, task).into_iter().for_each(|tie| sharing.entry(tie).or_default().push(task));
         }
-        sharing.values_mut().for_each(|tasks| tasks.sort_by_key(|task| task.created_at));
+        sharing.values_mut().for_each(|tasks| tasks.sort_unstable_by_key(|task| order(task)));
         let paired: BTreeSet<_> = board.pairs.values().flatten().map(|pair| &pair.other).collect();
         let parted = board.tasks.iter().filter(|task| paired.contains(&task.id));
         Self { board, sharing, parted: parted.map(|task| (task.id.as_str(), task)).collect() }
     }
 
-    pub fn describe(&self, task: &'a Task, settings: &TaskSettings, facts: &mut Facts) {
+    pub fn describe(&self, task: &'a Task, settings: &TaskSettings, wanted: &FactSet, facts: &mut Facts) {
         let refused = self.refused(task);
+        facts.set(fact::REFUSED_PAIRS, refused.clone());
         let other = |other: &&Task| other.id != task.id && !refused.contains(&other.id);
         let holders = targets(self.board, task).filter_map(|unit| self.sharing.get(&Tie::Holds(unit))).flatten();
         facts.set(fact::LINK_TARGET_TASKS, distinct(holders.copied().filter(other).map(|task| task.id.as_str())));
+
+        let may_be_linked = !task.units.is_empty() && wanted.contains(fact::LINKED_CANDIDATES);
+        if !may_be_linked && !wanted.contains(fact::CANDIDATES) {
+            return;
+        }
 
         // For each other task: the units, the link targets and the people that it shares with this one.
         let mut shared = HashMap::<&str, (&Task, [u32; 3])>::new();
@@ -76,13 +82,12 @@ impl<'a> Kin<'a> {
         let linked = ranked.iter().filter(|(_, [units, targets, _])| units + targets > 0);
         facts.set(fact::LINKED_CANDIDATES, linked.map(|(task, _)| task.id.clone()).collect::<Vec<_>>());
         facts.set(fact::CANDIDATES, ranked.iter().map(|(task, _)| task.id.clone()).collect::<Vec<_>>());
-        facts.set(fact::REFUSED_PAIRS, refused);
     }
 
     fn neighbours(&self, tie: &Tie<'a>, task: &Task) -> &[&'a Task] {
         let tasks = self.sharing.get(tie).map_or(&[][..], Vec::as_slice);
-        let place = tasks.partition_point(|other| other.created_at < task.created_at);
-        &tasks[place.saturating_sub(NEIGHBOURS)..tasks.len().min(place + NEIGHBOURS)]
+        let place = tasks.partition_point(|other| order(other) < order(task));
+        &tasks[place.saturating_sub(NEIGHBOURS)..tasks.len().min(place + 1 + NEIGHBOURS)]
     }
 
     /// A parting stands until an item of either task changes.
@@ -93,6 +98,17 @@ impl<'a> Kin<'a> {
         });
         standing.map(|pair| pair.other.clone()).collect()
     }
+}
+
+/// An import makes many tasks in one instant.
+fn order(task: &Task) -> (jiff::Timestamp, &str) {
+    (task.created_at, &task.id)
+}
+
+/// The people other than the user whom a task involves.
+pub fn people<'a>(board: &'a Board, task: &'a Task) -> BTreeSet<&'a str> {
+    let all = board.items_of(task).flat_map(|item| item.ask.people()).chain(people_in_props(task));
+    all.filter(|person| *person != ME).collect()
 }
 
 /// Whether it has anything that another task could share.
@@ -109,9 +125,8 @@ fn people_in_props(task: &Task) -> impl Iterator<Item = &str> {
 }
 
 fn ties<'a>(board: &'a Board, task: &'a Task) -> BTreeSet<Tie<'a>> {
-    let people = board.items_of(task).flat_map(|item| item.ask.people()).chain(people_in_props(task));
     let held = task.units.iter().map(|unit| Tie::Holds(unit));
     // A pull request's own items name it, which says no more than holding it does.
     let targets = targets(board, task).filter(|target| task.units.iter().all(|unit| unit != target));
-    held.chain(targets.map(Tie::Targets)).chain(people.filter(|person| *person != ME).map(Tie::Involves)).collect()
+    held.chain(targets.map(Tie::Targets)).chain(people(board, task).into_iter().map(Tie::Involves)).collect()
 }

@@ -68,3 +68,55 @@ impl Surveyed {
         Unit::new(id, facts)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::task::link::PullState;
+
+    const PULL: &str = "github:acme/api#1";
+
+    /// On the Monday noon after its pull request was merged at Friday noon.
+    fn facts(turns: &[(TurnState, i64)]) -> Facts {
+        let turn = |(state, used): &(TurnState, i64)| Turn {
+            unit: PULL.into(),
+            state: *state,
+            workspace: Some(*used),
+            ..Turn::default()
+        };
+        let surveyed = Surveyed {
+            workspace: Workspace { id: 1, pull: Some(PULL.into()), ..Workspace::default() },
+            path_exists: true,
+            temporary: false,
+            pull: Some(Pull {
+                state: PullState::Merged,
+                finished_at: "2031-05-16T12:00:00Z".parse().ok(),
+                ..Pull::default()
+            }),
+            turns: turns.iter().map(turn).collect(),
+            sessions: Vec::new(),
+        };
+        surveyed.unit(SignedDuration::ZERO, &TimeZone::UTC, "2031-05-19T12:00:00Z".parse().unwrap()).facts
+    }
+
+    #[test]
+    fn a_weekend_does_not_count_toward_a_pull_requests_end() {
+        let facts = facts(&[]);
+        assert_eq!((facts.read(fact::PR), facts.read(fact::PR_STATE)), ("acme/api#1", "MERGED"));
+        assert_eq!(facts.read(fact::PR_FINISHED_FOR), SignedDuration::from_hours(24));
+    }
+
+    #[test]
+    fn its_turns_are_reasons_to_keep_it_and_tell_whether_another_has_taken_its_place() {
+        use TurnState::*;
+        for (turns, pendency, duplicate) in [
+            (&[(Started, 1)][..], &["turn open"][..], false),
+            (&[(Asked, 1)], &["turn asked unanswered"], false),
+            (&[(Done, 2), (Failed, 1)], &["turn failed"], false),
+            (&[(Failed, 1), (Done, 2)], &[], true),
+        ] {
+            let facts = facts(turns);
+            assert_eq!((&*facts.read(fact::PENDENCY), facts.read(fact::DUPLICATE)), (pendency, duplicate), "{turns:?}");
+        }
+    }
+}

@@ -7,11 +7,12 @@ use sluice_core::workflow::Intent;
 use sluice_core::workflow::facts::{Fact, Provider, pr, slack, task};
 use sluice_core::workflow::intent::{Placement, Runner};
 use sluice_core::workflow::step::TurnStart;
+use sluice_core::workflow::unit;
 
 use super::{Action, Call, Effect, budget};
 use crate::provider::github::round;
 use crate::provider::session::surveyed;
-use crate::store::{links, turns};
+use crate::store::{pulls, turns};
 use crate::turn;
 use crate::world::Scene;
 
@@ -56,10 +57,10 @@ impl Action for StartTurn<'_> {
         if refusal.is_some() {
             return Ok(refusal);
         }
-        if let Some(pull) = turn::strangers_code(scene.db, &call.unit.id, intent.workspace.as_ref())?
-            && links::pull(scene.db, &pull)?.is_some_and(|pull| pull.fork)
+        if let Some(pull) = turn::pull_checked_out(scene.db, &call.unit.id, intent.workspace.as_ref())?
+            && let Some(why) = pulls::get(scene.db, &pull)?.and_then(|stored| stored.tracked.distrust())
         {
-            return Ok(Some("it would run in the code of a fork".to_owned()));
+            return Ok(Some(format!("it would run in the code of {}: {why}", unit::reference(&pull))));
         }
         if crate::brief::awaited(scene, call.unit)? {
             return Ok(Some("it awaits its brief".to_owned()));

@@ -1,10 +1,11 @@
 //! Stored tasks, and how pairs of them stand to each other.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::{Connection, Params, Row, params};
+use sluice_core::task::kin::NEIGHBOURS;
 use sluice_core::task::pair::Undo;
 use sluice_core::task::{Pair, Relation, Task};
 
@@ -85,11 +86,25 @@ pub fn closed_and_paired(db: &Connection) -> Result<Vec<Task>> {
     select(db, "id IN (SELECT task FROM task_pairs) AND closed", [])
 }
 
-/// The other tasks that share anything with any task, and those paired with this one.
-pub fn possible_kin(db: &Connection, id: &str) -> Result<Vec<Task>> {
-    let condition = "id != ?1 AND (id IN (SELECT other FROM task_pairs WHERE task = ?1) OR (NOT closed
-                     AND (units != '[]' OR props -> 'owner' IS NOT NULL OR props -> 'asker' IS NOT NULL))) ORDER BY rowid";
-    select(db, condition, [id])
+/// The other tasks that one could have something in common with: those paired with it, the open ones that hold a unit,
+/// and the nearest in age that name one of these people.
+pub fn possible_kin<'a>(db: &Connection, task: &Task, people: impl IntoIterator<Item = &'a str>) -> Result<Vec<Task>> {
+    let mut found = select(db, "id IN (SELECT other FROM task_pairs WHERE task = ?)", [&task.id])?;
+    found.extend(select(db, "units != '[]' AND NOT closed", [])?);
+    for person in people {
+        for (prop, (side, order)) in
+            ["owner", "asker"].map(|prop| [(prop, ("<", "DESC")), (prop, (">", "ASC"))]).concat()
+        {
+            let condition = format!(
+                "NOT closed AND props ->> '$.{prop}.value' = ? AND (created_at, id) {side} (?, ?)
+                 ORDER BY created_at {order}, id {order} LIMIT {NEIGHBOURS}"
+            );
+            found.extend(select(db, &condition, params![person, Millis(task.created_at), task.id])?);
+        }
+    }
+    let mut seen = HashSet::from([task.id.clone()]);
+    found.retain(|other| seen.insert(other.id.clone()));
+    Ok(found)
 }
 
 /// The pairs of every task, or of one, by its id.

@@ -31,10 +31,12 @@ pub fn of_one(db: &Connection, task: Task, with_kin: bool) -> Result<Board> {
     let places: Vec<String> = [task.unit()].into_iter().chain(task.units.clone()).collect();
     let pairs = tasks::pairs(db, Some(&task.id))?;
     let settled = drafts::last_settled(db, Some(&task.unit()))?;
-    let wants_others = with_kin && (kin::can_have_any(&task) || !pairs.is_empty());
-    let others = if wants_others { tasks::possible_kin(db, &task.id)? } else { Vec::new() };
     let turns = places.iter().map(|unit| Ok((unit.clone(), turns::of_unit(db, unit)?))).collect::<Result<_>>()?;
-    let board = around_units(db, [task].into_iter().chain(others).collect())?;
+    let mut board = around_units(db, vec![task.clone()])?;
+    if with_kin && (kin::can_have_any(&task) || !pairs.is_empty()) {
+        let others = tasks::possible_kin(db, &task, kin::people(&board, &task))?;
+        board = around_units(db, [task].into_iter().chain(others).collect())?;
+    }
     Ok(Board { turns, gates: open_gates(db, Some(&places))?, pairs, settled, ..board })
 }
 

@@ -3,6 +3,8 @@
 pub(crate) mod board;
 pub mod capture;
 pub mod derive;
+#[cfg(test)]
+mod tests;
 pub mod verb;
 pub mod view;
 

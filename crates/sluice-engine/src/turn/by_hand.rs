@@ -45,6 +45,10 @@ pub async fn run_by_hand(
         let turn = send_by_hand(scene, asked)?;
         Ok((Claim::take(scene, turn.id, OnStop::Dismiss)?, turn))
     })?;
+    // What it replaced may have left agents at work in the same folder.
+    for replaced in turns::forsaken(store.read())? {
+        super::drive(world.clone(), replaced.id, stop.clone()).await?;
+    }
     match claim {
         Some(claim) => claim.drive(world, stop, observer).await,
         None => Ok(turn),
@@ -100,7 +104,8 @@ pub fn send_by_hand(scene: Scene, asked: ByHand) -> Result<Turn> {
 
     let is_same = |turn: &Turn| turn.unit == unit.id && turn.intent == name;
     if let Some(waiting) = turns::unattended(scene.db)?.into_iter().find(is_same) {
-        if asked.guidance.is_empty() || asked.guidance == waiting.guidance {
+        let adds_nothing = asked.guidance.is_empty() || asked.guidance == waiting.guidance;
+        if adds_nothing && !super::is_held_back(scene, &waiting)? {
             return Ok(waiting);
         }
         super::end_early(scene, &waiting, TurnState::Replaced, &waiting.outcome)?;

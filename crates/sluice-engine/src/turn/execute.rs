@@ -61,8 +61,9 @@ pub(super) async fn execute(
 
     let halt = stop.child_token();
     let summary = tokio::select! {
-        summary = run.execute(&world.agents, halt.clone(), observer) => summary?,
+        biased;
         never = supervise(world, store, turn, cap, bell, &halt) => never,
+        summary = run.execute(&world.agents, halt.clone(), observer) => summary?,
     };
     Ok(match summary.status {
         RunStatus::Success => Ending::Finished(reports(&run.machine, &setup.directory)),

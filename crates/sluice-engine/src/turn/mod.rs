@@ -15,19 +15,20 @@ use sluice_core::gate::GateStatus;
 use sluice_core::turn::{Turn, TurnState};
 use sluice_core::workflow::Intent;
 use sluice_core::workflow::facts::pr;
+use sluice_core::workflow::pause::REPOSITORY;
 use sluice_core::workflow::unit::Unit;
 use sluice_core::workspace::Workspace;
 
 pub use self::by_hand::{ByHand, dismiss_by_hand, run_by_hand, send_by_hand};
 pub use self::drive::drive;
-pub(crate) use self::place::strangers_code;
+pub(crate) use self::place::pull_checked_out;
 pub use self::setup::context;
 use crate::provider::github::round;
 use crate::step::budget;
 use crate::store::gates::{self, Gate};
-use crate::store::{turns, workspaces};
-use crate::task;
+use crate::store::{pauses, turns, workspaces};
 use crate::world::Scene;
+use crate::{provider, task};
 
 /// What the subject of a turn's own question starts with. The rest is the turn's id.
 const SUBJECT: &str = "turn:";
@@ -50,13 +51,26 @@ pub(crate) fn send(scene: Scene, intent: &Intent, unit: &Unit, details: Turn) ->
     turns::send(scene.db, &turn, scene.now)
 }
 
-/// The turns that [`drive`] should be given now. Those of workflows wait while the day's budget is spent.
+/// The turns that [`drive`] should be given now.
 pub fn due(scene: Scene) -> Result<Vec<i64>> {
-    let mut waiting = turns::unattended(scene.db)?;
-    if !waiting.is_empty() && budget::refusal(scene)?.is_some() {
-        waiting.retain(|turn| turn.workflow.is_none());
+    let mut due: Vec<i64> = turns::forsaken(scene.db)?.iter().map(|turn| turn.id).collect();
+    for turn in turns::unattended(scene.db)? {
+        due.extend((!is_held_back(scene, &turn)?).then_some(turn.id));
     }
-    Ok(turns::forsaken(scene.db)?.into_iter().chain(waiting).map(|turn| turn.id).collect())
+    Ok(due)
+}
+
+/// A workflow's turn waits while the day's budget is spent and, unless a person has just answered it, during a pause.
+fn is_held_back(scene: Scene, turn: &Turn) -> Result<bool> {
+    if turn.workflow.is_none() {
+        return Ok(false);
+    }
+    let pauses = pauses::all(scene.db)?;
+    let paused = turn.state != TurnState::Asked
+        && !pauses.0.is_empty()
+        && provider::unit(scene, &turn.unit, &REPOSITORY.iter().map(|fact| fact.fact()).collect())?
+            .is_some_and(|unit| pauses.covering(&unit).is_some());
+    Ok(paused || budget::refusal(scene)?.is_some())
 }
 
 /// Ends an open turn. The process that works on it hears the bell and stops its agents.
@@ -65,6 +79,12 @@ pub fn dismiss(scene: Scene, turn: &Turn, reason: &str) -> Result<()> {
 }
 
 fn end_early(scene: Scene, turn: &Turn, state: TurnState, outcome: &str) -> Result<()> {
+    // An answer that it never got still reaches later turns, in their history.
+    if let Some(answer) =
+        turn.gate.map(|gate| gates::get(scene.db, gate)).transpose()?.flatten().and_then(|gate| gate.text)
+    {
+        turns::note(scene.db, &Turn { answer, ..turn.clone() })?;
+    }
     close_gates(scene, turn)?;
     turns::move_to(scene.db, turn.id, state, outcome, scene.now).map(drop)
 }

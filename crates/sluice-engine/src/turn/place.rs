@@ -53,7 +53,7 @@ pub(super) fn choose(db: &Connection, unit: &str, placement: Option<&Placement>,
 }
 
 /// The pull request whose code a turn on some other unit would run in. A workflow is held to its rules there too.
-pub(crate) fn strangers_code(db: &Connection, unit: &str, placement: Option<&Placement>) -> Result<Option<String>> {
+pub(crate) fn pull_checked_out(db: &Connection, unit: &str, placement: Option<&Placement>) -> Result<Option<String>> {
     Ok(match choose(db, unit, placement, "")? {
         Site::Pull { unit, .. } => Some(unit),
         Site::Folder(folder) => {

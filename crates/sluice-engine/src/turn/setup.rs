@@ -94,6 +94,9 @@ impl Setup {
             Some(_) => Git::at(&directory).resolve("HEAD").await?,
             None => None,
         };
+        if let Some(seen) = provider::inspect(world, store, &turn.unit).await? {
+            world.write(store, seen)?;
+        }
         brief::ensure(world, store, &turn.unit).await?;
         let work = world.read(store, |scene| assign(scene, turn, intent, start.is_some()))?;
         let mut setup = Self { directory, start, work, sessions: HashMap::new(), again: None, corrected: false };

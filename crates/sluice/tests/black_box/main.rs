@@ -8,3 +8,4 @@ mod profile;
 mod runs;
 mod sandbox;
 mod store;
+mod units;

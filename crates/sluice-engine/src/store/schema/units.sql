@@ -32,6 +32,9 @@ CREATE TABLE tasks (
 );
 CREATE INDEX tasks_by_state ON tasks (state);
 CREATE INDEX sleeping_tasks ON tasks (id) WHERE wake IS NOT NULL;
+CREATE INDEX linked_tasks ON tasks (id) WHERE units != '[]' AND NOT closed;
+CREATE INDEX tasks_by_owner ON tasks (props ->> '$.owner.value', created_at, id) WHERE props ->> '$.owner.value' IS NOT NULL;
+CREATE INDEX tasks_by_asker ON tasks (props ->> '$.asker.value', created_at, id) WHERE props ->> '$.asker.value' IS NOT NULL;
 
 -- tasks.units, the other way round.
 CREATE TABLE task_units (
