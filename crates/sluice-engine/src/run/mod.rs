@@ -12,6 +12,7 @@ mod in_place;
 mod job;
 pub mod logs;
 mod manifest;
+pub mod papers;
 mod publish;
 mod request;
 mod restore;

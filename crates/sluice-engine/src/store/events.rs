@@ -30,12 +30,6 @@ pub fn after(db: &Connection, id: i64) -> Result<Vec<Event>> {
     Ok(select.query_map([id], event)?.collect::<Result<_, _>>()?)
 }
 
-/// A unit's newest events, newest first.
-pub fn newest_of(db: &Connection, unit: &str, most: u32) -> Result<Vec<Event>> {
-    let mut select = db.prepare_cached("SELECT * FROM events WHERE unit = ? ORDER BY id DESC LIMIT ?")?;
-    Ok(select.query_map(params![unit, most], event)?.collect::<Result<_, _>>()?)
-}
-
 /// The id of the newest event, or 0.
 pub fn head(db: &Connection) -> Result<i64> {
     Ok(db.prepare_cached("SELECT ifnull(max(id), 0) FROM events")?.query_row([], |row| row.get(0))?)

@@ -29,9 +29,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
+pub use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, ToSql, TransactionBehavior};
+use rusqlite::{ToSql, TransactionBehavior};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

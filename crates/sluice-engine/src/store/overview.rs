@@ -26,6 +26,14 @@ pub fn open_gates_by_kind(db: &Connection) -> Result<Tally> {
     tally(db, "SELECT kind, count(*) FROM gates INDEXED BY open_gates WHERE status = 'open' GROUP BY kind")
 }
 
+pub fn runs_by_status(db: &Connection) -> Result<Tally> {
+    tally(db, "SELECT status, count(*) FROM runs GROUP BY status")
+}
+
+pub fn unsettled_drafts_by_status(db: &Connection) -> Result<Tally> {
+    tally(db, "SELECT status, count(*) FROM drafts WHERE settled_at IS NULL GROUP BY status")
+}
+
 pub fn tasks_by_state(db: &Connection) -> Result<Tally> {
     tally(db, "SELECT state, count(*) FROM tasks GROUP BY state")
 }

@@ -147,6 +147,12 @@ pub fn latest(db: &Connection, project: Option<&Path>, limit: u32, offset: u32) 
     select(db, condition, params![project.map(text), limit, offset])
 }
 
+/// The latest runs whose names hold a text, with one stored status or, if that is empty, any.
+pub fn matching(db: &Connection, status: &str, text: &str, skip: u32, most: u32) -> Result<Vec<RunRow>> {
+    let condition = "?1 IN ('', status) AND instr(lower(name), lower(?2)) ORDER BY started_at DESC LIMIT ?3 OFFSET ?4";
+    select(db, condition, params![status, text, most, skip])
+}
+
 /// The runs that a process has taken and not let go of. It may have died.
 pub fn owned(db: &Connection) -> Result<Vec<RunRow>> {
     select(db, "owner IS NOT NULL", [])

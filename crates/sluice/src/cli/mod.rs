@@ -17,6 +17,7 @@ mod pause;
 mod pipelines;
 mod plan;
 mod profile;
+mod report;
 mod run;
 mod schema;
 mod selection;
@@ -65,6 +66,7 @@ enum Command {
     Stop(stop::Args),
     Diff(branch::DiffArgs),
     Apply(branch::ApplyArgs),
+    Report(report::Args),
     Gates(gates::Args),
     Cost(cost::Args),
     Check(check::Args),
@@ -133,6 +135,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Diff(args) => branch::diff(args, context),
         Command::Apply(args) => branch::apply(args, context),
         Command::Cost(args) => cost::run(args, context),
+        Command::Report(args) => report::run(args, context),
         Command::Gates(args) => gates::run(args, context),
         Command::Check(args) => check::run(args, context),
         Command::Graph(args) => graph::run(args, context),

@@ -40,15 +40,15 @@ async fn serve(args: Args, context: &Context) -> Result<()> {
     print(cockpit.url())?;
 
     let (runtime, stopped) = (Handle::current(), stop.clone());
-    let mut daemon = tokio::task::spawn_blocking(move || runtime.block_on(daemon.run(stopped, Arc::new(say))));
-    tokio::select! {
-        ended = &mut daemon => Ok(ended?),
-        served = cockpit.serve() => {
-            stop.cancel();
-            daemon.await?;
-            served
-        }
-    }
+    let daemon = tokio::task::spawn_blocking(move || runtime.block_on(daemon.run(stopped, Arc::new(say))));
+    // Whichever ends first takes the other with it.
+    let daemon = async {
+        let _stops = stop.clone().drop_guard();
+        daemon.await
+    };
+    let (swept, served) = tokio::join!(daemon, cockpit.serve(stop.clone()));
+    swept?;
+    served
 }
 
 /// A log that cannot be written must not stop the daemon.

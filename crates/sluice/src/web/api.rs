@@ -1,5 +1,8 @@
 //! The JSON API. It answers in the shapes that the command line prints with `--json`.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use axum::body::Bytes;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
@@ -8,14 +11,25 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use sluice_core::budget::Limits;
+use sluice_core::pipeline::definition::ParamValue;
 use sluice_engine::gate::{self, Decision, GateView};
+use sluice_engine::outbox::view::DraftView;
+use sluice_engine::run::view::{self as runs, RunView};
+use sluice_engine::run::{Invocation, Manifest};
+use sluice_engine::sweep::view::ItemView;
 use sluice_engine::task::capture::{NewTask, Writer};
 use sluice_engine::task::view::{self as tasks, TaskDetail, TaskRow};
 use sluice_engine::task::{self, caller};
+use sluice_engine::{outbox, sweep};
 
 use super::app::App;
+use super::launch::Order;
 use super::pages::gate::still_open;
+use super::pages::run::find as find_run;
 use super::reply::Failure;
+
+const LISTED_RUNS: u32 = 100;
 
 type Answer<T> = Result<Json<T>, Failure>;
 
@@ -23,6 +37,11 @@ pub fn routes() -> Router<App> {
     Router::new()
         .route("/gates", get(gates))
         .route("/gates/{id}/{intent}", post(decide))
+        .route("/runs", get(list_runs).post(start_run))
+        .route("/runs/{id}", get(show_run))
+        .route("/runs/{id}/stop", post(stop_run))
+        .route("/outbox", get(list_drafts))
+        .route("/plan", get(plan))
         .route("/tasks", get(list_tasks).post(new_task))
         .route("/tasks/{id}", get(show_task))
         .fallback(async || Failure::missing("such route"))
@@ -32,7 +51,7 @@ pub fn routes() -> Router<App> {
 fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
     serde_json::from_slice(if body.is_empty() { b"{}" } else { body })
-        .map_err(|error| Failure::new(StatusCode::BAD_REQUEST, format!("the body is not the JSON expected: {error}")))
+        .map_err(|error| Failure::refused(format!("the body is not the JSON expected: {error}")))
 }
 
 async fn gates(State(app): State<App>) -> Answer<Vec<GateView>> {
@@ -64,6 +83,64 @@ async fn decide(State(app): State<App>, Path((id, intent)): Path<(i64, String)>,
 struct Scope {
     #[serde(default)]
     all: bool,
+}
+
+async fn list_drafts(State(app): State<App>, Query(Scope { all }): Query<Scope>) -> Answer<Vec<DraftView>> {
+    app.read(move |scene| outbox::view::list(scene, all)).await.map(Json)
+}
+
+async fn plan(State(app): State<App>) -> Answer<Vec<ItemView>> {
+    app.read(sweep::view::stored).await.map(Json)
+}
+
+#[derive(Deserialize)]
+struct Window {
+    limit: Option<u32>,
+    #[serde(default)]
+    offset: u32,
+}
+
+async fn list_runs(State(app): State<App>, Query(Window { limit, offset }): Query<Window>) -> Answer<Vec<RunView>> {
+    app.read(move |scene| runs::list(scene.db, None, limit.unwrap_or(LISTED_RUNS), offset)).await.map(Json)
+}
+
+async fn show_run(State(app): State<App>, Path(id): Path<i64>) -> Answer<Manifest<'static>> {
+    app.read(move |scene| runs::document(scene.db, &find_run(scene.db, id)?)).await.map(Json)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NewRun {
+    pipeline: String,
+    #[serde(default)]
+    params: BTreeMap<String, ParamValue>,
+    project: Option<PathBuf>,
+    name: Option<String>,
+    agent: Option<String>,
+    phase: Option<String>,
+    jobs: Option<usize>,
+    max_cost: Option<f64>,
+    max_tokens: Option<u64>,
+}
+
+async fn start_run(State(app): State<App>, body: Bytes) -> Result<(StatusCode, Json<RunView>), Failure> {
+    let NewRun { pipeline, params, project, name, agent, phase, jobs, max_cost, max_tokens } = read(&body)?;
+    let has_comma = |value: &ParamValue| matches!(value, ParamValue::List(list) if list.iter().any(|entry| entry.contains([',', '\n'])));
+    if let Some((name, _)) = params.iter().find(|(_, value)| has_comma(value)) {
+        return Err(Failure::refused(format!(
+            "an entry of `{name}` has a comma or a line break, which would make it two"
+        )));
+    }
+    let params = params.into_iter().map(|(name, value)| (name, value.to_argument())).collect();
+    let limits = Limits { cost: max_cost, tokens: max_tokens };
+    let invocation = Invocation { pipeline, params, name, agent, phase, jobs, limits, ..Invocation::default() };
+    let project = project.unwrap_or_else(|| app.project.to_path_buf());
+    let id = app.launch(Order { project, invocation, rerun: None }).await?;
+    Ok((StatusCode::ACCEPTED, Json(app.read(move |scene| find_run(scene.db, id)).await?)))
+}
+
+async fn stop_run(State(app): State<App>, Path(id): Path<i64>) -> Answer<Value> {
+    Ok(Json(json!({ "id": id, "stopped": app.interrupt(id).await? })))
 }
 
 async fn list_tasks(State(app): State<App>, Query(Scope { all }): Query<Scope>) -> Answer<Vec<TaskRow>> {

@@ -1,11 +1,14 @@
 //! What every handler shares, and how one gets at the store without blocking the others.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use axum::response::{IntoResponse, Response};
 use sluice_engine::store::Store;
 use sluice_engine::world::{Scene, World};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
 use super::html::frame::Page;
 use super::reply::Failure;
@@ -14,12 +17,18 @@ use super::reply::Failure;
 pub struct App {
     /// The daemon's latest, since it reloads the profile.
     pub world: Arc<dyn Fn() -> World + Send + Sync>,
+    /// Where the daemon was started, which is where a run starts unless it names another folder.
+    pub project: Arc<PathBuf>,
+    /// Interrupts the runs that were started here.
+    pub stop: CancellationToken,
+    pub runs: Arc<Mutex<JoinSet<()>>>,
     idle: Arc<Mutex<Vec<Store>>>,
 }
 
 impl App {
-    pub fn new(world: impl Fn() -> World + Send + Sync + 'static) -> Self {
-        Self { world: Arc::new(world), idle: Arc::default() }
+    pub fn new(project: PathBuf, world: impl Fn() -> World + Send + Sync + 'static) -> Self {
+        let (stop, runs, idle) = Default::default();
+        Self { world: Arc::new(world), project: project.into(), stop, runs, idle }
     }
 
     pub async fn work<T: Send + 'static>(
@@ -35,6 +44,14 @@ impl App {
             result
         });
         Ok(done.await.map_err(anyhow::Error::from)??)
+    }
+
+    /// The same for work that waits on something. A browser that goes away does not cut it short.
+    pub async fn see_through<T: Send + 'static>(
+        &self,
+        job: impl AsyncFnOnce(&World, &mut Store) -> Result<T> + Send + 'static,
+    ) -> Result<T, Failure> {
+        self.work(|world, store| tokio::runtime::Handle::current().block_on(job(world, store))).await
     }
 
     pub async fn read<T: Send + 'static>(

@@ -6,8 +6,10 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use sluice_core::gate::GateKind;
+use sluice_core::workflow::facts::Provider;
 use sluice_engine::store::ledger;
 use sluice_engine::store::overview::{self, Tally};
+use sluice_engine::sweep;
 use strum::VariantNames;
 
 use super::app::App;
@@ -18,6 +20,9 @@ pub async fn serve(State(app): State<App>) -> Result<impl IntoResponse, Failure>
         let (db, today, profile) = (scene.db, scene.today()?, &scene.world.profile);
         let (used, limit) = (overview::usage_since(db, today)?, scene.world.config.workflows.budget_per_day_usd);
         let states: Vec<&str> = profile.tasks.states.iter().map(|state| state.name.as_str()).collect();
+        let sweeps = sweep::view::overview(scene)?;
+        let failing =
+            sweeps.services.iter().map(|service| (service.provider.to_string(), service.health.error.iter().count()));
         Ok([
             by(
                 "gates_open",
@@ -27,6 +32,32 @@ pub async fn serve(State(app): State<App>) -> Result<impl IntoResponse, Failure>
                 overview::open_gates_by_kind(db)?,
             ),
             by("tasks", "Tasks.", "state", &states, overview::tasks_by_state(db)?),
+            by(
+                "runs",
+                "Runs, as they were last recorded.",
+                "status",
+                &["running", "waiting", "interrupted", "failed", "success"],
+                overview::runs_by_status(db)?,
+            ),
+            by(
+                "drafts",
+                "Drafts that are not yet sent or dropped.",
+                "status",
+                &["held", "queued", "sending", "failed"],
+                overview::unsettled_drafts_by_status(db)?,
+            ),
+            by(
+                "provider_failing",
+                "1 while a service cannot be read.",
+                "provider",
+                Provider::VARIANTS,
+                Tally(failing.collect()),
+            ),
+            one(
+                "last_sweep_timestamp_seconds",
+                "When the last sweep was; 0 before the first.",
+                sweeps.swept_at.map_or(0, |time| time.as_second()),
+            ),
             one("today_tokens", "Tokens used since local midnight.", used.tokens),
             one("today_cost_usd", "Spent since local midnight.", used.cost),
             one(

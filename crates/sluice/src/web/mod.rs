@@ -6,10 +6,13 @@ mod app;
 mod assets;
 mod guard;
 mod html;
+mod launch;
 mod live;
 mod metrics;
 mod pages;
 mod reply;
+pub mod report;
+pub mod run;
 pub mod token;
 
 use std::net::SocketAddr;
@@ -24,6 +27,7 @@ use sluice_core::diagnostic::{Diagnostic, Problems};
 use sluice_engine::bell::Bell;
 use sluice_engine::world::World;
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 use self::app::App;
 use self::guard::Guard;
@@ -40,7 +44,7 @@ pub struct Cockpit {
 impl Cockpit {
     pub async fn bind(
         address: SocketAddr,
-        _project: &Path,
+        project: &Path,
         world: impl Fn() -> World + Send + Sync + 'static,
     ) -> Result<Self> {
         if !address.ip().is_loopback() {
@@ -54,15 +58,15 @@ impl Cockpit {
         let listener = TcpListener::bind(address).await.with_context(unavailable)?;
         let address = listener.local_addr()?;
         token::announce(&home, address)?;
-        Ok(Self { listener, guard: Guard { token, address }.into(), app: App::new(world) })
+        Ok(Self { listener, guard: Guard { token, address }.into(), app: App::new(project.to_owned(), world) })
     }
 
     pub fn url(&self) -> String {
         self.guard.token.url(self.guard.address)
     }
 
-    /// Ends only with an error. Dropping it stops listening.
-    pub async fn serve(self) -> Result<()> {
+    /// Serves until `stop`, and then waits for the runs that were started here to be interrupted.
+    pub async fn serve(self, stop: CancellationToken) -> Result<()> {
         let (changes, relay) = live::Changes::relay(Bell::of(&(self.app.world)().home));
         let routes = Router::new()
             .merge(pages::routes())
@@ -72,12 +76,16 @@ impl Cockpit {
             .route("/assets/{name}", get(assets::serve))
             .route("/healthz", get("ok\n"))
             .layer(middleware::from_fn_with_state(self.guard, guard::check))
-            .with_state(self.app);
+            .with_state(self.app.clone());
         // An event is a few bytes, which the kernel would otherwise hold back for more.
         let listener = self.listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        tokio::select! {
-            served = axum::serve(listener, routes).into_future() => Ok(served?),
+        let ended = tokio::select! {
+            served = axum::serve(listener, routes).into_future() => served.map_err(Into::into),
             relayed = relay => relayed,
-        }
+            () = stop.cancelled() => Ok(()),
+        };
+        stop.cancel();
+        self.app.stop_runs().await;
+        ended
     }
 }

@@ -17,6 +17,10 @@ impl Failure {
         Self { status, message: message.into() }
     }
 
+    pub fn refused(why: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, why)
+    }
+
     pub fn missing(what: impl std::fmt::Display) -> Self {
         Self::new(StatusCode::NOT_FOUND, format!("there is no {what}"))
     }
@@ -62,6 +66,10 @@ pub struct Done {
 impl Done {
     pub fn saying(message: impl Into<String>) -> Self {
         Self { message: message.into(), go: None }
+    }
+
+    pub fn then(self, address: String) -> Self {
+        Self { go: Some(address), ..self }
     }
 }
 

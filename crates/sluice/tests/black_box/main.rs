@@ -6,6 +6,7 @@ mod code_pipelines;
 mod isolation;
 mod profile;
 mod runs;
+mod cockpit;
 mod sandbox;
 mod store;
 mod units;

@@ -59,7 +59,7 @@ pub fn layout(widths: &[f64], edges: &[(usize, usize)]) -> Layout {
     Layout { cards: spots, routes, width: (x - COLUMN_GAP).max(0.0) + MARGIN, height: bottom - top }
 }
 
-fn columns_of(count: usize, edges: &[(usize, usize)]) -> Vec<usize> {
+pub fn columns_of(count: usize, edges: &[(usize, usize)]) -> Vec<usize> {
     let (mut after, mut waiting, mut columns) = (vec![Vec::new(); count], vec![0; count], vec![0; count]);
     for &(from, to) in edges {
         after[from].push(to);

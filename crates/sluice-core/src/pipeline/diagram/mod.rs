@@ -1,5 +1,6 @@
 //! A pipeline as boxes and arrows, written as Mermaid or SVG. Every label is escaped, so it may be anyone's text.
 
+pub mod fold;
 mod layout;
 mod svg;
 

@@ -68,6 +68,13 @@ pub fn parse(head: &[u8]) -> Result<FrontMatter, String> {
     Ok(FrontMatter { entries })
 }
 
+/// A whole file's front matter and what follows it, if it has any and that can be read.
+pub fn split(text: &str) -> Option<(FrontMatter, &str)> {
+    let (block, fence_line) = fenced(text.as_bytes()).ok()??;
+    let lines = fence_line + block.iter().filter(|byte| **byte == b'\n').count() + 1;
+    Some((parse(text.as_bytes()).ok()?, text.splitn(lines + 1, '\n').nth(lines).unwrap_or_default()))
+}
+
 /// What lies between the fences, and the line of the opening one.
 fn fenced(head: &[u8]) -> Result<Option<(&[u8], usize)>, String> {
     let too_large = head.len() > LIMIT;

@@ -40,7 +40,7 @@ function draw(html, elsewhere) {
     Idiomorph.morph(byId("app"), app, {
       callbacks: {
         beforeNodeMorphed: (node) => !held.has(node),
-        beforeAttributeUpdated: (name) => name !== "open" && name !== "aria-busy",
+        beforeAttributeUpdated: (name) => !["open", "aria-busy", "data-refused"].includes(name),
       },
     });
     const items = all("details[data-row]");
@@ -68,12 +68,13 @@ function toast(message, bad = false) {
 
 // Loading
 
-let loads = 0;
+let [loads, loadedAt] = [0, Date.now()];
 let shownPath = location.pathname;
 
 /** Shows the address that the browser is at. Of two loads that overlap, the later wins. */
 async function load() {
   const ticket = ++loads;
+  loadedAt = Date.now();
   try {
     const response = await fetch(location.href);
     const html = await response.text();
@@ -123,7 +124,8 @@ let stream;
 
 /** A hidden tab does not listen: it would cost redraws, and one of the browser's six connections to this host. */
 function listen() {
-  const address = document.hidden ? "" : new URL(byId("app").dataset.live ?? "", location.href).href;
+  const path = document.hidden ? "" : byId("app").dataset.live;
+  const address = path ? new URL(path, location.href).href : "";
   if (stream?.url === address) return;
   stream?.close();
   stream = address ? new EventSource(address) : undefined;
@@ -182,6 +184,7 @@ document.addEventListener("submit", async (event) => {
     const answer = await response.json();
     toast(answer.error ?? answer.message ?? "", !response.ok);
     all(response.ok ? "input, textarea, select" : "input[name=version]", form).forEach((field) => held.delete(field));
+    form.toggleAttribute("data-refused", !response.ok);
     if (response.ok) {
       form.reset();
       all("details.editor", form).forEach((editor) => editor.removeAttribute("open"));
@@ -269,6 +272,8 @@ function tick() {
   }
   clearTimeout(ticking);
   const everySecond = clocks.some((clock) => clock.dataset.clock !== "ago");
+  // A process that is killed tells nobody, so a page that shows one at work asks now and then.
+  if (stream && Date.now() - loadedAt > 10000 && clocks.some((clock) => clock.dataset.clock === "since")) changed();
   if (clocks.length > 0) ticking = setTimeout(tick, everySecond ? 1000 : 30000);
 }
 

@@ -4,6 +4,7 @@ use anyhow::Result;
 use axum::http::StatusCode;
 use maud::{DOCTYPE, Markup, html};
 use sluice_core::task::INBOX;
+use sluice_engine::run::view;
 use sluice_engine::store::overview;
 use sluice_engine::world::Scene;
 
@@ -28,7 +29,7 @@ impl Place {
     pub const TASKS: Self = Self { name: "Tasks", path: "/tasks", keys: "g t", shape: icon::LIST };
 }
 
-const KEYS: [(&str, &str); 10] = [
+const KEYS: [(&str, &str); 12] = [
     ("Next, previous", "j k"),
     ("Approve", "a"),
     ("Write an answer", "w"),
@@ -37,6 +38,8 @@ const KEYS: [(&str, &str); 10] = [
     ("Send what you typed", "Ctrl ↵"),
     ("Leave a field", "Esc"),
     ("New run or task", "n"),
+    ("Rerun a node", "r"),
+    ("A node's tabs", "1 5"),
     ("Filter", "/"),
     ("Up a level", "u"),
 ];
@@ -83,8 +86,8 @@ impl Page {
         let gates = overview::open_gates_by_kind(db)?;
         let places = [
             (Place::NEEDS_YOU, gates.total()),
-            (Place::RUNS, 0),
-            (Place::OUTBOX, gates.of("draft")),
+            (Place::RUNS, view::live(db)?.len()),
+            (Place::OUTBOX, overview::unsettled_drafts_by_status(db)?.total()),
             (Place::WORKFLOWS, 0),
             (Place::TASKS, overview::tasks_in(db, INBOX)?),
         ];

@@ -7,6 +7,7 @@ pub const GRAPH: &str = "M1.5 6h4v4h-4zM10.5 2h4v4h-4zM10.5 10h4v4h-4zM5.5 8H8M1
 pub const SEND: &str = "M14 2L2 6.5l5 2.5 2.5 5zM14 2L7 9";
 pub const BOLT: &str = "M9 1.5L3 9h4.5L7 14.5 13 7H8.5z";
 pub const LIST: &str = "M2 4.5l1.3 1.3L5.5 3M2 11.5l1.3 1.3L5.5 10M8.5 4.5H14M8.5 11.5H14";
+pub const FILE: &str = "M3.5 2h5.5l3.5 3.5V14h-9zM9 2v3.5h3.5";
 pub const QUESTION: &str = "M2 3h12v8.5H7.5L4.5 14v-2.5H2zM5 6h6M5 8.5h3.5";
 pub const SHIELD: &str = "M8 1.8l5.2 1.9v4c0 3-2 5.3-5.2 6.5-3.2-1.2-5.2-3.5-5.2-6.5v-4zM5.8 8l1.6 1.6 2.8-3";
 pub const MERGE: &str = "M4 2v12M4 4c0 4 3 5 8 5M10 6.5L12.5 9 10 11.5";

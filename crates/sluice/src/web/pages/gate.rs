@@ -3,26 +3,38 @@
 use anyhow::Result;
 use axum::Form;
 use axum::extract::{Path, State};
+use jiff::Timestamp;
 use maud::{Markup, html};
 use serde::Deserialize;
 use sluice_core::digest::Digest;
+use sluice_core::draft::Draft;
 use sluice_core::gate::{GateIntent, GateKind, GateStatus};
 use sluice_engine::gate::{self, Decision};
+use sluice_engine::outbox;
 use sluice_engine::store::gates::{self, Gate};
 use sluice_engine::world::Scene;
 
+use super::draft;
+use super::evidence::Gatherer;
 use crate::web::app::App;
 use crate::web::html::icon::{self, icon};
 use crate::web::html::markdown;
-use crate::web::html::parts::{ago, capitalised, first_line, key, until};
+use crate::web::html::parts::{ago, capitalised, key, until, with_code};
 use crate::web::reply::{Done, Failure};
 
 /// The first is open.
 pub fn items(scene: Scene, gates: &[Gate]) -> Result<Markup> {
-    Ok(html! { @for (place, gate) in gates.iter().enumerate() { (item(scene, gate, place == 0)?) } })
+    let mut gatherer = Gatherer::default();
+    Ok(html! { @for (place, gate) in gates.iter().enumerate() { (item(scene, gate, &mut gatherer, place == 0)?) } })
 }
 
-fn item(scene: Scene, gate: &Gate, open: bool) -> Result<Markup> {
+pub fn countdown(end: Option<Timestamp>, now: Timestamp) -> Markup {
+    html! {
+        @if let Some(end) = end { span.badge.busy { (icon(icon::CLOCK)) span { span.roomy { "Goes ahead " } "in " (until(end, now)) } } }
+    }
+}
+
+fn item(scene: Scene, gate: &Gate, gatherer: &mut Gatherer, open: bool) -> Result<Markup> {
     let request = &gate.request;
     // Named by its subject, so that it stays open, with what was typed, when a newer gate takes its place.
     let id = format!("gate-{}", Digest::of(&request.subject).short());
@@ -33,21 +45,26 @@ fn item(scene: Scene, gate: &Gate, open: bool) -> Result<Markup> {
         GateKind::Plan => (icon::BOLT, "idle"),
         GateKind::Proposal => (icon::MERGE, "idle"),
     };
-    let details = request.ask.trim().split_once('\n').map(|(_, rest)| rest);
+    let lead = html! { span.badge.kind.(tone) { (icon(shape)) span.roomy { (capitalised(request.kind.into())) } } };
+    if let Some(draft) = Draft::id_in(&request.subject) {
+        return draft::item(scene, &outbox::view::show(scene, draft)?, lead, open);
+    }
+    let (evidence, ask) = (gatherer.gather(scene, gate)?, request.ask.trim());
+    let (title, details) = ask.split_once('\n').unwrap_or((ask, ""));
     Ok(html! {
         details.item #(id) name="items" data-row open[open] {
             summary.row {
-                span.badge.(tone) { (icon(shape)) (capitalised(request.kind.into())) }
-                span.name.clip { (first_line(&request.ask)) }
-                span.about.clip {}
-                @if let Some(end) = request.release_at {
-                    span.badge.busy { (icon(icon::CLOCK)) span { "Goes ahead in " (until(end, scene.now)) } }
-                }
+                (lead)
+                span.name.clip { (with_code(title.trim_end_matches(':'))) }
+                span.about.clip { span.gist.roomy { (evidence.source()) } }
+                (countdown(request.release_at, scene.now))
                 span.cell.roomy { (ago(gate.opened_at, scene.now)) }
             }
             .stack {
-                @if let Some(details) = details { .prose { (markdown::render(details)) } }
-                (form(gate, &id, &request.version))
+                (evidence.links(scene)?)
+                @if !details.is_empty() { .prose.asked { (markdown::render(details)) } }
+                (evidence.documents())
+                (form(gate, &id, &evidence.version()))
             }
         }
     })
@@ -91,13 +108,13 @@ pub async fn decide(State(app): State<App>, Path(id): Path<i64>, Form(form): For
     let settled = app.work(move |world, store| {
         world.write(store, |scene| {
             let gate = still_open(scene, id)?;
-            if form.version != gate.request.version {
+            if form.version != Gatherer::default().gather(scene, &gate)?.version() {
                 return Err(Failure::changed("This").into());
             }
             let takes_text = gate.request.intents.iter().any(|intent| intent.name == form.intent && intent.answer);
             let text = form.text.as_deref().filter(|_| takes_text).map(|text| text.replace("\r\n", "\n"));
             if takes_text && text.as_deref().is_none_or(|text| text.trim().is_empty()) {
-                return Err(Failure::new(axum::http::StatusCode::BAD_REQUEST, "Write something first.").into());
+                return Err(Failure::refused("Write something first.").into());
             }
             gate::decide(scene, Decision { gate: id, intent: &form.intent, text: text.as_deref(), version: None })
         })

@@ -2,19 +2,15 @@
 
 use anyhow::Result;
 use maud::{Markup, html};
-use sluice_engine::store::events::{self, Event};
+use sluice_engine::store::events::{self, Event, Filter};
 use sluice_engine::world::Scene;
 
-use crate::web::html::parts::{ago, capitalised, encoded, first_line};
+use crate::web::html::parts::{ago, capitalised, first_line};
 
 pub const EVENTS: u32 = 30;
 
-pub fn unit_address(unit: &str) -> String {
-    format!("/units/{}", encoded(unit))
-}
-
 pub fn of_units(scene: Scene, units: &[String]) -> Result<Markup> {
-    let each = units.iter().map(|unit| events::newest_of(scene.db, unit, EVENTS));
+    let each = units.iter().map(|unit| events::newest(scene.db, Filter { unit: Some(unit), workflow: None }, EVENTS));
     let mut events = each.collect::<Result<Vec<_>>>()?.concat();
     events.sort_by_key(|event| -event.id);
     events.truncate(EVENTS as usize);
@@ -27,7 +23,7 @@ pub fn of_units(scene: Scene, units: &[String]) -> Result<Markup> {
 }
 
 pub fn line(scene: Scene, event: &Event, subject: &str) -> Markup {
-    let kind = event.kind.trim_start_matches("verb_").replace(['_', '.'], " ");
+    let kind = event.kind.trim_start_matches("verb_").trim_start_matches("workflow_").replace(['_', '.'], " ");
     let was = if event.kind.starts_with("verb_") { "was " } else { "" };
     html! {
         span.name.clip { (capitalised(&kind)) }

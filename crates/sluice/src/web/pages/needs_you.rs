@@ -8,12 +8,14 @@ use sluice_core::gate::GateKind;
 use sluice_engine::store::gates::{self, Gate};
 use sluice_engine::store::{ledger, overview};
 use sluice_engine::world::Scene;
+use sluice_engine::{run, sweep};
 
-use super::{Listing, gate};
+use super::{Listing, gate, runs, workflows};
+use crate::terminal::figures::{dollars, tokens};
 use crate::web::app::App;
 use crate::web::html::frame::{Page, Place};
 use crate::web::html::icon;
-use crate::web::html::parts::{dollars, empty, gauge, section, thousands};
+use crate::web::html::parts::{empty, gauge, section};
 
 /// Each is drawn with its documents, so that moving to it needs no request.
 const GATES: u32 = 20;
@@ -24,13 +26,22 @@ pub async fn page(State(app): State<App>, Query(listing): Query<Listing>) -> Res
         open.sort_by_key(urgency);
         let rest = open.get(listing.skip as usize..).unwrap_or_default();
         let shown = &rest[..rest.len().min(GATES as usize)];
+        let mut live = run::view::live(scene.db)?;
+        live.sort_by_key(|run| run.id);
+        let running = html! {
+            .panel.list.narrow {
+                @for run in live.iter().take(Listing::ROWS as usize) { (runs::row(run, scene.now)) }
+                @if live.is_empty() { p.none { "Nothing is running." } }
+            }
+        };
         let body = html! {
+            @if let Some(trouble) = workflows::trouble(scene, &sweep::view::overview(scene)?) { (trouble) }
             @if open.is_empty() {
                 (empty(icon::TICK, "Nothing needs you", html! { "Questions, approvals and drafts appear here as they come up." }))
             } @else {
                 .panel.list { (gate::items(scene, shown)?) (listing.pager("/", GATES, shown.len() < rest.len())) }
             }
-            .split { div {} (spend(scene)?) }
+            .split { (section("Running", "", running)) (spend(scene)?) }
         };
         Ok(Page::of(Place::NEEDS_YOU, body))
     })
@@ -58,9 +69,9 @@ fn spend(scene: Scene) -> Result<Markup> {
     };
     let body = html! {
         .panel.padded.stack {
-            p { span.spend.number { (dollars(all.cost)) } span.faint { " · " (thousands(all.tokens)) " tokens" } }
+            p { span.spend.number { (dollars(all.cost)) } span.faint { " · " (tokens(all.tokens)) " tokens" } }
             (gauge(&[(tone, automatic)], limit))
-            p.faint { "Workflows spent " span.soft.strong { (dollars(automatic)) } " of their " (dollars(limit)) }
+            p.faint { "Workflows spent " span.soft.strong { (dollars(automatic)) } " of their " (dollars(limit)) " a day" }
         }
     };
     Ok(section("Spent today", "", body))

@@ -14,7 +14,7 @@ use sluice_engine::task::verb::{Order, Outcome};
 use sluice_engine::task::{self, caller};
 use sluice_engine::world::Scene;
 
-use super::{gate, history};
+use super::{gate, history, unit};
 use crate::web::app::App;
 use crate::web::html::frame::{Page, Place};
 use crate::web::html::parts::{encoded, key, section};
@@ -46,6 +46,7 @@ pub async fn page(State(app): State<App>, Path(id): Path<String>) -> Response {
                     @if !kin.is_empty() {
                         (section("Related and merged", "", html! { .panel.list { @for other in &kin { (super::tasks::row(scene, other)) } } }))
                     }
+                    (unit::turns(scene, &units)?)
                     (section("Timeline", "", history::of_units(scene, &units)?))
                 }
                 (properties(scene, &task))
@@ -120,9 +121,9 @@ fn properties(scene: Scene, task: &Task) -> Markup {
     let local = |time: jiff::Timestamp| time.to_zoned_datetime(scene.world.zone.clone()).strftime("%F %R").to_string();
     html! {
         dl.panel.padded.facts {
-            dt { "id" } dd { a.link.mono href=(history::unit_address(&task.unit())) { (task.id) } }
+            dt { "id" } dd { a.link.mono href=(unit::address(&task.unit())) { (task.id) } }
             @if !task.repo.is_empty() { dt { "repository" } dd { (task.repo) } }
-            @for unit in &task.units { dt { "holds" } dd { a.link href=(history::unit_address(unit)) { (reference(unit)) } } }
+            @for unit in &task.units { dt { "holds" } dd { a.link href=(unit::address(unit)) { (reference(unit)) } } }
             @for (name, written) in &task.props {
                 dt { (name.replace('_', " ")) }
                 dd title={ "Set by: " (written.by) } {

@@ -23,8 +23,7 @@ pub async fn page(State(app): State<App>, Query(listing): Query<Listing>) -> Res
         let state = if listing.state.is_empty() { INBOX } else { &listing.state };
         let counts = overview::tasks_by_state(scene.db)?;
         let mut found = tasks::in_state(scene.db, state, listing.q.trim(), listing.skip, Listing::ROWS + 1)?;
-        let more = found.len() > Listing::ROWS as usize;
-        found.truncate(Listing::ROWS as usize);
+        let more = listing.trim(&mut found);
         let body = html! {
             .stack {
                 form.inline method="post" action="/tasks" data-again {
@@ -33,7 +32,7 @@ pub async fn page(State(app): State<App>, Query(listing): Query<Listing>) -> Res
                 }
                 nav.tabs aria-label="States" {
                     @for known in &scene.world.profile.tasks.states {
-                        (tab(&format!("/tasks?state={}", encoded(&known.name)), &known.label, counts.of(&known.name), known.name == state))
+                        (tab(&format!("/tasks?state={}", encoded(&known.name)), &known.label, counts.of(&known.name), known.name == state, None))
                     }
                 }
                 @if found.is_empty() && counts.total() == 0 {

@@ -1,0 +1,117 @@
+//! What a person needs before them to decide a gate, and a digest of it, so that they decide on what they saw.
+
+use anyhow::Result;
+use maud::{Markup, html};
+use sluice_core::digest::Digest;
+use sluice_core::gate::GateKind;
+use sluice_core::pipeline::record::Status;
+use sluice_core::workflow::unit::reference;
+use sluice_engine::run::node_of;
+use sluice_engine::run::papers::{Paper, Part};
+use sluice_engine::run::view::{self, NodeView, RunView};
+use sluice_engine::store::gates::Gate;
+use sluice_engine::store::links;
+use sluice_engine::world::Scene;
+
+use super::{run, unit, workflows};
+use crate::web::html::parts::{counted, document, outside_link};
+use crate::web::run::node;
+
+const MOST_DOCUMENTS: usize = 3;
+/// A page has many gates. The node's card shows more.
+const SHOWN: Part = Part::Start(16 << 10);
+
+/// Keeps the run that it last read, since the gates of one wide run come together.
+#[derive(Default)]
+pub struct Gatherer {
+    run: Option<(RunView, Vec<NodeView>)>,
+}
+
+pub struct Evidence<'a> {
+    gate: &'a Gate,
+    run: Option<&'a RunView>,
+    outputs: Vec<(&'a NodeView, &'a str, Paper)>,
+    more: usize,
+}
+
+impl Gatherer {
+    pub fn gather<'a>(&'a mut self, scene: Scene, gate: &'a Gate) -> Result<Evidence<'a>> {
+        let mut evidence = Evidence { gate, run: None, outputs: Vec::new(), more: 0 };
+        let Some(id) = gate.request.run else { return Ok(evidence) };
+        if self.run.as_ref().is_none_or(|(run, _)| run.id != id) {
+            self.run = view::get(scene.db, id)?
+                .map(|run| view::nodes(scene.db, &run).map(|nodes| (run, nodes)))
+                .transpose()?;
+        }
+        let Some((run, nodes)) = &self.run else { return Ok(evidence) };
+        evidence.run = Some(run);
+        let Some(asking) = nodes.iter().find(|node| Some(node.shape.id.as_str()) == node_of(&gate.request)) else {
+            return Ok(evidence);
+        };
+        // A question is about the node's own work, and an approval about the work that it would build on.
+        let makers: Vec<&NodeView> = match gate.request.kind {
+            GateKind::Approval => asking
+                .shape
+                .upstream
+                .iter()
+                .map(|up| &nodes[*up as usize])
+                .filter(|up| up.record.status == Status::Success)
+                .collect(),
+            _ => vec![asking],
+        };
+        let mut paths =
+            makers.into_iter().flat_map(|node| node.shape.outputs.iter().map(move |path| (node, path.as_str())));
+        let read = |(node, path)| Some((node, path, run.output(path, SHOWN)?));
+        evidence.outputs = paths.by_ref().filter_map(read).take(MOST_DOCUMENTS).collect();
+        evidence.more = paths.count();
+        Ok(evidence)
+    }
+}
+
+impl Evidence<'_> {
+    /// A file can change with no sluice there to open a new gate, so this covers the files as well as the gate.
+    pub fn version(&self) -> String {
+        let files = self
+            .outputs
+            .iter()
+            .map(|(.., paper)| Digest::of_fields([&paper.text, &paper.bytes.to_string()]).to_string());
+        Digest::of_fields([self.gate.request.version.clone()].into_iter().chain(files)).to_string()
+    }
+
+    /// Its run or its unit, in a few words.
+    pub fn source(&self) -> &str {
+        self.gate.request.unit.as_deref().map(reference).or(self.run.map(|run| run.name.as_str())).unwrap_or_default()
+    }
+
+    pub fn links(&self, scene: Scene) -> Result<Markup> {
+        let request = &self.gate.request;
+        let task =
+            request.unit.as_deref().map(|unit| sluice_engine::task::of_unit(scene.db, unit)).transpose()?.flatten();
+        let units = task.as_ref().map_or(request.unit.as_slice(), |task| &task.units);
+        let outside = units.iter().map(|unit| links::get(scene.db, unit)).collect::<Result<Vec<_>>>()?;
+        Ok(html! {
+            .origin {
+                @if let Some(run) = self.run {
+                    @let node = node_of(request).unwrap_or_default();
+                    a.link href=(run::node_address(run.id, node)) { (run.name) " / " (node) }
+                }
+                @if let Some(task) = &task { a.link href={ "/tasks/" (task.id) } { (task.title) } }
+                @else if let Some(id) = &request.unit { a.link href=(unit::address(id)) { (reference(id)) } }
+                @if let Some(workflow) = &request.workflow { a.link href=(workflows::address(workflow)) { (workflow) } }
+                @for link in outside.iter().flatten() { (outside_link(&link.url, reference(&link.unit))) }
+            }
+        })
+    }
+
+    pub fn documents(&self) -> Markup {
+        html! {
+            @for (maker, path, paper) in &self.outputs {
+                (node::output(path, paper))
+                @if let Some(change) = self.run.and_then(|run| node::change(run, maker, path, paper, SHOWN)) {
+                    details.fold { summary { "What changed since its last version" } (document(html! { (path) }, change)) }
+                }
+            }
+            @if self.more > 0 { p.faint { "Its run has " (counted(self.more, "more output")) " to look at." } }
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! What there is to see of one node: why it ran or waits, its attempts, and its files.
+
+use maud::{Markup, html};
+use sluice_core::pipeline::front_matter;
+use sluice_core::pipeline::record::Status;
+use sluice_engine::run::papers::{Paper, Part};
+use sluice_engine::run::view::{Attempt, NodeView, RunView};
+
+use super::{Drawing, millis, state};
+use crate::terminal::figures::{self, dollars};
+use crate::terminal::inert_lines;
+use crate::web::html::icon::{self, icon};
+use crate::web::html::parts::{badge, capitalised, counted, document, notice, since, thousands};
+use crate::web::html::{diff, markdown};
+
+const START: Part = Part::Start(128 << 10);
+const END: Part = Part::End(64 << 10);
+const MOST_OUTPUTS: usize = 8;
+
+pub struct Card<'a> {
+    drawing: &'a Drawing,
+    pub node: &'a NodeView,
+    pub attempts: &'a [Attempt],
+}
+
+impl<'a> Card<'a> {
+    pub fn of(drawing: &'a Drawing, place: usize) -> Self {
+        Self { drawing, node: &drawing.nodes[place], attempts: &drawing.attempts[place] }
+    }
+
+    pub fn heading(&self, actions: Markup) -> Markup {
+        let NodeView { shape, record } = self.node;
+        let last = self.attempts.last();
+        let running = last.filter(|_| record.status == Status::Running);
+        let worker = [shape.agent.as_deref().or(Some("command")), last.map(|attempt| attempt.model.as_str())];
+        let facts =
+            shape.phase.as_deref().into_iter().chain(worker.into_iter().flatten()).filter(|fact| !fact.is_empty());
+        html! {
+            .padded.stack {
+                .inline { h2.clip { (shape.id) } (badge(state(self.node))) span.grow {} (actions) }
+                .origin {
+                    span { (facts.collect::<Vec<_>>().join(" · ")) }
+                    @if let Some(attempt) = running { span { "for " (since(attempt.started_at, self.drawing.now)) } }
+                    @if shape.agent.is_some() && last.is_some() { span { (format!("{:.0}% complete", record.completion_rate)) } }
+                    @if !record.usage.is_zero() { span { (figures::usage(record.usage)) } }
+                }
+                (self.why())
+                @if let Some(action) = running.and_then(|attempt| attempt.action.as_deref()) { p.mono.soft.clip { (action) } }
+                @for note in &record.notes { .thread { p.text { (note) } } }
+            }
+        }
+    }
+
+    fn why(&self) -> Markup {
+        let NodeView { shape, record } = self.node;
+        let upstream = shape.upstream.iter().map(|place| &self.drawing.nodes[*place as usize]);
+        let awaited: Vec<_> =
+            upstream.filter(|up| up.record.status != Status::Success).map(|up| up.shape.id.as_str()).collect();
+        let reason = record
+            .reason
+            .as_deref()
+            .filter(|reason| !reason.is_empty())
+            .map(|reason| inert_lines(&format!("{reason:.4000}")));
+        let ran = self.attempts.last().map(|attempt| attempt.why.as_str()).filter(|why| !why.is_empty());
+        html! {
+            @match (record.status, reason, ran) {
+                (Status::Failed, Some(reason), _) => (notice("bad", html! { p.text { (capitalised(&reason)) } })),
+                (Status::Running | Status::Success, _, Some(why)) if state(self.node) != "skipped" => p.soft.text { "Started because " (why) "." },
+                (_, Some(reason), _) => p.soft.text { (capitalised(&reason)) },
+                (Status::Blocked, None, _) if !awaited.is_empty() => p.soft {
+                    "Waits for " (awaited[..awaited.len().min(5)].join(", "))
+                    @if awaited.len() > 5 { " and " (thousands(awaited.len() as u64 - 5)) " more" } "."
+                },
+                _ => {},
+            }
+        }
+    }
+
+    pub fn outputs(&self) -> Markup {
+        let (paths, edited) = (&self.node.shape.outputs, &self.node.record.edits);
+        html! {
+            @for path in paths.iter().take(MOST_OUTPUTS) {
+                @match self.drawing.run.output(path, START) {
+                    Some(paper) => (output(path, &paper)),
+                    None => p.faint { code { (path) } " is not there, or is not a plain file in the project." },
+                }
+            }
+            @if paths.len() > MOST_OUTPUTS { p.faint { "And " (counted(paths.len() - MOST_OUTPUTS, "more output")) "." } }
+            @if !edited.is_empty() {
+                @let names: Vec<&str> = edited.keys().take(200).map(String::as_str).collect();
+                (document(html! { "Edited " (counted(edited.len(), "file")) }, html! { pre.log { (names.join("\n")) } }))
+            }
+            @if paths.is_empty() && edited.is_empty() { p.faint { "It declares no output." } }
+        }
+    }
+
+    pub fn changes(&self) -> Markup {
+        let changed = |path: &String| {
+            let now = self.drawing.run.output(path, START)?;
+            Some(document(caption(path, &now), change(&self.drawing.run, self.node, path, &now, START)?))
+        };
+        let changes: Vec<_> = self.node.shape.outputs.iter().take(MOST_OUTPUTS).filter_map(changed).collect();
+        html! {
+            @for change in &changes { (change) }
+            @if changes.is_empty() { p.faint { "No output differs from an earlier version." } }
+        }
+    }
+
+    pub fn transcript(&self, attempt: u32) -> Markup {
+        let Some(paper) = self.drawing.run.transcript(self.node, attempt, END) else {
+            return html! { p.faint { "Nothing was printed." } };
+        };
+        html! {
+            figure.document {
+                figcaption { "Transcript of attempt " (attempt) @if !paper.whole { " · its end; " code { "sluice logs" } " has it all" } }
+                .scroll.tail tabindex="0" { pre.log { (paper.text.split('\t').map(inert_lines).collect::<Vec<_>>().join("\t")) } }
+            }
+        }
+    }
+
+    pub fn prompt(&self, attempt: u32) -> Markup {
+        match self.drawing.run.prompt(self.node, attempt, START) {
+            Some(paper) => {
+                document(caption(&format!("Prompt of attempt {attempt}"), &paper), html! { pre.log { (paper.text) } })
+            }
+            None => html! { p.faint { "No prompt was sent." } },
+        }
+    }
+
+    /// `link` leads to an attempt's transcript.
+    pub fn history(&self, link: &dyn Fn(u32) -> Option<String>) -> Markup {
+        html! {
+            @if self.node.shape.agent.is_some() { (self.curve()) }
+            .document.list {
+                @for attempt in self.attempts.iter().rev().take(50) {
+                    a.row.top href=[link(attempt.number)] {
+                        span.faint.number { "#" (attempt.number) }
+                        span.grow.text {
+                            (capitalised(&format!("{:.300}", attempt.why)))
+                            @if let Some(action) = &attempt.action { br; span.faint { (inert_lines(&format!("{action:.300}"))) } }
+                        }
+                        span.faint.roomy { (attempt.model) }
+                        @if !attempt.usage.is_zero() { span.cell.number { (dollars(attempt.usage.cost)) } }
+                        span.cell.number { @if let Some(end) = attempt.ended_at { (millis(end.duration_since(attempt.started_at).as_millis().max(0) as u64)) } }
+                    }
+                }
+                @if self.attempts.is_empty() { p.none { "It has not been started." } }
+            }
+        }
+    }
+
+    /// The completion that each attempt left, along the time that the attempts took.
+    fn curve(&self) -> Markup {
+        let mut worked = 0.0;
+        let ended = self.attempts[self.attempts.len().saturating_sub(12)..].iter().filter_map(|attempt| {
+            worked += attempt.ended_at?.duration_since(attempt.started_at).as_secs_f64().max(0.001);
+            Some((worked, attempt.rate?))
+        });
+        let points: Vec<(f64, f64)> = [(0.0, 0.0)].into_iter().chain(ended).collect();
+        let (x, y) =
+            (|time: f64| format!("{:.1}%", 2.0 + 94.0 * time / worked), |rate: f64| (92.0 - rate * 0.72).round());
+        html! {
+            @if points.len() > 1 {
+                svg.curve role="img" aria-label={ "Completion after each attempt:" @for (_, rate) in &points[1..] { (format!(" {rate:.0}%")) } } {
+                    @for rate in [0.0, 100.0] { line.rule x1="0" x2="100%" y1=(y(rate)) y2=(y(rate)) {} }
+                    @for step in points.windows(2) { line x1=(x(step[0].0)) y1=(y(step[0].1)) x2=(x(step[1].0)) y2=(y(step[1].1)) {} }
+                    @for &(time, rate) in &points[1..] {
+                        circle cx=(x(time)) cy=(y(rate)) r="3" {}
+                        text x=(x(time)) y=(y(rate) - 8.0) { (format!("{rate:.0}%")) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// A file, rendered if it is Markdown, with its front matter set apart.
+pub fn output(path: &str, paper: &Paper) -> Markup {
+    let body = html! {
+        @if !paper.is_text {
+            p.none { "Not text: " (counted(paper.bytes as usize, "byte")) }
+        } @else if !path.to_ascii_lowercase().ends_with(".md") {
+            pre.log { (paper.text) }
+        } @else if let Some((front, body)) = front_matter::split(&paper.text) {
+            dl.front { @for (name, value) in front.entries() { div { dt { (name) } dd { (value.as_str().map_or_else(|| value.to_string(), str::to_owned)) } } } }
+            .prose { (markdown::render(body)) }
+        } @else {
+            .prose { (markdown::render(&paper.text)) }
+        }
+    };
+    document(caption(path, paper), body)
+}
+
+/// How an output differs from its last version, if it has one and does.
+pub fn change(run: &RunView, node: &NodeView, path: &str, now: &Paper, part: Part) -> Option<Markup> {
+    let earlier = run
+        .earlier_output(node, path, part)
+        .filter(|earlier| earlier.text != now.text && earlier.whole == now.whole)?;
+    Some(diff::between(&earlier.text, &now.text))
+}
+
+fn caption(name: &str, paper: &Paper) -> Markup {
+    html! {
+        (icon(icon::FILE))
+        span.clip { (name) }
+        @if !paper.whole && paper.is_text { span.badge.wait { "only the start of " (thousands(paper.bytes >> 10)) " KiB" } }
+    }
+}
