@@ -1,5 +1,6 @@
 //! The built binary with real outside programs. `scripts/test-real` installs them and runs this.
 
+mod cockpit;
 pub mod model;
 #[path = "../black_box/sandbox.rs"]
 pub mod sandbox;
