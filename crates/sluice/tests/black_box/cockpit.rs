@@ -184,7 +184,8 @@ fn it_listens_only_on_loopback_and_open_finds_it() {
         "p/pipeline.toml",
         format!("node = [{{ id = 'a', run = '{:?} open --print' }}]", env!("CARGO_BIN_EXE_sluice")),
     );
-    sandbox.sluice(&["run", "p"]).exits(1).says("cannot open the cockpit");
+    sandbox.sluice(&["run", "p"]).exits(1);
+    sandbox.sluice(&["logs", "p", "a"]).says("cannot open the cockpit");
     drop(cockpit);
     sandbox.sluice(&["open"]).exits(2).says("not running");
 }
@@ -201,7 +202,8 @@ fn the_api_starts_a_run_and_decides_its_gate_in_the_command_lines_shapes() {
         cockpit.post("/api/runs", json!({ "pipeline": "ship", "params": { "topic": ["x", "y"] } })).is(202, "").json();
     cockpit.until("/api/runs", |runs| runs[0]["status"] == "waiting" && runs[0]["live"] == false);
     assert_eq!(sandbox.read("plan.md"), "plan for x y\n");
-    assert_eq!(cockpit.get("/api/runs").json(), sandbox.sluice(&["status", "--json"]).json());
+    let runs = cockpit.get("/api/runs").body.replace(sandbox.root.to_str().unwrap(), "$ROOT");
+    assert_eq!(runs, sandbox.sluice(&["status", "--json"]).json().to_string());
     assert_eq!(cockpit.get("/api/gates").json(), sandbox.sluice(&["gates", "--json"]).json());
     cockpit
         .get("/metrics")

@@ -2,11 +2,12 @@
 
 mod background;
 mod catalog;
+mod cockpit;
+mod cockpit;
 mod code_pipelines;
 mod isolation;
 mod profile;
 mod runs;
-mod cockpit;
 mod sandbox;
 mod store;
 mod units;
