@@ -27,5 +27,6 @@ pub mod store;
 pub mod sweep;
 pub mod task;
 pub mod turn;
+pub mod upkeep;
 pub mod workspace;
 pub mod world;

@@ -16,7 +16,7 @@ use super::{Notice, Voice, overdue};
 use crate::store::Store;
 use crate::sweep::polling;
 use crate::world::{Scene, World};
-use crate::{outbox, run, turn};
+use crate::{outbox, run, turn, upkeep};
 
 /// The least time between two starts of one job, so that one that stays due cannot spin.
 const REST: Duration = Duration::from_millis(250);
@@ -26,6 +26,7 @@ const REST_AFTER_A_FAULT: Duration = Duration::from_secs(15);
 pub enum Job {
     Poll(Provider),
     Inspect,
+    Forget,
     Post,
     Turn(i64),
     Run(i64),
@@ -64,6 +65,7 @@ impl Job {
                 faults =
                     stop.run_until_cancelled(polling::inspect(world, store)).await.transpose()?.unwrap_or_default();
             }
+            Self::Forget => _ = upkeep::forget(store, world.now(), world.config.workflows.history_keep, false)?,
             Self::Post => tokio::select! {
                 posted = outbox::deliver(world, store) => posted.map(drop)?,
                 () = overdue(&stop) => {}
@@ -114,12 +116,14 @@ impl Jobs {
         let Some((job, faults)) = self.running.next().await else { return std::future::pending().await };
         let known = self.faults.remove(&job).unwrap_or_default();
         faults.iter().filter(|fault| !known.contains(fault)).for_each(|it| (self.say)(Notice::Fault(it.clone())));
-        // The clock starts these, so they cannot spin.
-        if matches!(job, Job::Poll(_) | Job::Inspect) {
-            self.busy.remove(&job);
-        } else {
-            self.busy.insert(job, Some(Instant::now() + if faults.is_empty() { REST } else { REST_AFTER_A_FAULT }));
-        }
+        let rest = match job {
+            // The clock starts these, so they cannot spin.
+            Job::Poll(_) | Job::Inspect => Duration::ZERO,
+            Job::Forget => Duration::from_hours(24),
+            Job::Post | Job::Turn(_) | Job::Run(_) if faults.is_empty() => REST,
+            Job::Post | Job::Turn(_) | Job::Run(_) => REST_AFTER_A_FAULT,
+        };
+        self.busy.insert(job, Some(Instant::now() + rest));
         self.faults.extend((!faults.is_empty()).then_some((job, faults)));
     }
 

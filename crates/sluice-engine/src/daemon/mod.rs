@@ -113,7 +113,7 @@ impl Daemon {
         let world = self.world.borrow().clone();
         if pace.tick(world.now(), world.config.workflows.sweep_fast) {
             let polls = polling::services(&world).map(|(provider, _)| Job::Poll(provider));
-            polls.chain([Job::Inspect]).for_each(|job| jobs.start(job, &world));
+            polls.chain([Job::Inspect, Job::Forget]).for_each(|job| jobs.start(job, &world));
         }
         pace.notice(self.store.version()?);
 

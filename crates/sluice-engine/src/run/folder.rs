@@ -52,6 +52,12 @@ impl Folder {
         self.0.join("attempts")
     }
 
+    /// The files that only tell what its attempts did.
+    pub fn prompts_and_transcripts(&self) -> Vec<PathBuf> {
+        let files = fs::read_dir(self.attempts()).into_iter().flatten().flatten().map(|entry| entry.path());
+        files.filter(|file| [".prompt.md", ".log"].iter().any(|end| file.to_string_lossy().ends_with(end))).collect()
+    }
+
     pub(super) fn editing(&self) -> PathBuf {
         self.0.join("editing")
     }

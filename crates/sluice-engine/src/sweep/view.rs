@@ -8,6 +8,7 @@ use sluice_core::predicate::Value;
 use sluice_core::workflow::Profile;
 use sluice_core::workflow::facts::{FactSet, Provider};
 use sluice_core::workflow::plan::item::{Item, Status};
+use sluice_core::workflow::plan::trigger::{Cursor, Cursors};
 use sluice_core::workflow::profile::Part;
 use sluice_core::workflow::unit::{self, Unit};
 
@@ -68,6 +69,11 @@ pub struct Preview {
 /// Plans everything, or one unit by its id. Planning writes, so the scene must be a rehearsal's.
 pub fn preview(scene: Scene, unit: Option<&str>) -> Result<Preview> {
     let profile = &scene.world.profile;
+    if cursors::load(scene.db)?.last.is_none() {
+        // Before the first sweep, a look at a later time still shows the schedules that fall due until then.
+        let last = Some(Cursor { event: 0, time: scene.now.min(Timestamp::now()) });
+        cursors::save(scene.db, &Cursors { last, ..Cursors::default() })?;
+    }
     let planned = planning::plan(scene, &unit.map_or(Scope::All, |id| Scope::Unit(id.to_owned())))?;
     let items = planned.plan.entries.into_iter().map(|entry| ItemView::new(profile, entry.item)).collect();
     let mut faults = broken(profile);

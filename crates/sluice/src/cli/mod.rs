@@ -1,12 +1,14 @@
 //! The command line: one module per command, each with its arguments and a `run`.
 
 mod branch;
+mod backup;
 mod check;
 mod completions;
 mod cost;
 mod eject;
 mod events;
 mod gates;
+mod gc;
 mod graph;
 mod init;
 mod logs;
@@ -88,6 +90,8 @@ enum Command {
     Resume(pause::ResumeArgs),
     Units(units::Args),
     Events(events::Args),
+    Gc(gc::Args),
+    Backup(backup::Args),
     Open(open::Args),
     Outbox(outbox::Args),
     Task(task::Args),
@@ -155,6 +159,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Pause(args) => pause::pause(args, context),
         Command::Resume(args) => pause::resume(args, context),
         Command::Units(args) => units::run(args, context),
+        Command::Gc(args) => gc::run(args, context),
+        Command::Backup(args) => backup::run(args, context),
         Command::Events(args) => events::run(args, context),
         Command::Open(args) => open::run(args, context),
         Command::Outbox(args) => outbox::run(args, context),
