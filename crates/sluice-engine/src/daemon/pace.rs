@@ -105,3 +105,48 @@ impl Pace {
         self.owed.get_or_insert(Reach::All);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FAST: SignedDuration = SignedDuration::from_mins(2);
+    const START: Timestamp = Timestamp::constant(2_000_000_000, 0);
+
+    /// Makes every sweep that is due without resting, and lists them.
+    fn sweeps(pace: &mut Pace, now: Timestamp, swept: &Swept) -> Vec<Reach> {
+        pace.tick(now, FAST);
+        let next = || {
+            pace.rested_at = Instant::now();
+            pace.next(now).inspect(|reach| pace.swept(*reach, swept, Duration::ZERO))
+        };
+        std::iter::from_fn(next).take(100).collect()
+    }
+
+    #[test]
+    fn an_idle_daemon_sweeps_only_on_time() {
+        let (mut pace, idle) = (Pace::new(), Swept::default());
+        assert_eq!(sweeps(&mut pace, START, &idle), [Reach::Thorough]);
+        assert_eq!(pace.sleep(START), LONGEST_SLEEP);
+        assert_eq!(sweeps(&mut pace, START + FAST / 2, &idle), []);
+        assert_eq!(sweeps(&mut pace, START + FAST * 300, &idle), [Reach::Thorough]);
+        assert_eq!(sweeps(&mut pace, START, &idle), [Reach::Thorough]);
+    }
+
+    #[test]
+    fn another_writer_or_a_window_brings_a_sweep() {
+        let (mut pace, idle, soon) = (Pace::new(), Swept::default(), START + SignedDuration::from_secs(5));
+        sweeps(&mut pace, START, &Swept { wake_at: Some(soon), ..Swept::default() });
+        assert_eq!(pace.sleep(START), Duration::from_secs(5));
+        assert_eq!(sweeps(&mut pace, soon, &idle), [Reach::All]);
+        pace.notice(7);
+        assert_eq!(sweeps(&mut pace, soon, &idle), [Reach::News, Reach::All]);
+    }
+
+    #[test]
+    fn workflows_that_undo_each_other_do_not_spin() {
+        let (mut pace, restless) = (Pace::new(), Swept { left_news: true, ..Swept::default() });
+        assert_eq!(sweeps(&mut pace, START, &restless).len(), MOST_ECHOES as usize + 2);
+        assert_eq!(pace.sleep(START), LONGEST_SLEEP);
+    }
+}

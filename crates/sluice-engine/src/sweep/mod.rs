@@ -1,7 +1,7 @@
 //! The sweep: read the providers, plan every workflow, run what may run, and settle what has timed out.
 //!
 //! `sluice_core::workflow::plan` decides. Here `planning` feeds it and stores the result, `running` takes the steps,
-//! `gates` and `polling` do what their names say, `control` is what a person does to the plan, and `view` and
+//! `gates` keeps the gates in step, `polling` reads the world, `control` is what a person does to the plan, and `view` and
 //! `explain` are what a person sees of it.
 
 pub mod control;
@@ -10,6 +10,8 @@ pub(crate) mod gates;
 mod planning;
 pub mod polling;
 mod running;
+#[cfg(test)]
+mod tests;
 pub mod view;
 
 use std::collections::HashMap;

@@ -1,7 +1,7 @@
 //! The command line: one module per command, each with its arguments and a `run`.
 
-mod branch;
 mod backup;
+mod branch;
 mod check;
 mod completions;
 mod cost;
