@@ -46,7 +46,7 @@ impl Sandbox {
         self.write(self.home.join("profile/pipelines/p/pipeline.toml"), format!("isolation = 'worktree'\n{nodes}"))
     }
 
-    fn run_p(&self) -> Ran {
+    fn run_isolated(&self) -> Ran {
         self.sluice(&["run", "p", "--json"])
     }
 }
@@ -78,7 +78,7 @@ fn nodes_see_uncommitted_work_and_change_only_the_branch() {
     assert_eq!(sandbox.sh("git show sluice/p:both"), "staged\nedited\nnew\ntwo");
     assert_eq!((sandbox.checkout(), sandbox.worktree_count()), (before, 0));
     assert_eq!(sandbox.sluice(&["diff", "p", "--name-only"]).exits(0).stdout, "both\none\ntwo\n");
-    assert_eq!(dispatched(&sandbox.run_p().exits(0)), "");
+    assert_eq!(dispatched(&sandbox.run_isolated().exits(0)), "");
     assert_eq!(sandbox.sh("ls ../home/state/worktrees"), "");
 }
 
@@ -89,21 +89,21 @@ fn a_later_start_takes_in_the_users_changes_and_keeps_their_commits() {
         r#"node = [{ id = "copy", run = "cp in out", inputs = ["in"], outputs = ["out"] },
                    { id = "idle", run = "echo x >> other", edits = ["other"] }]"#,
     );
-    sandbox.run_p().exits(0);
+    sandbox.run_isolated().exits(0);
     sandbox.sh("git switch -q sluice/p");
-    sandbox.run_p().exits(2).says("sluice/p is checked out");
+    sandbox.run_isolated().exits(2).says("sluice/p is checked out");
     let mine =
         sandbox.sh("echo mine > mine; git add mine; git commit -qm mine; git rev-parse HEAD; git switch -q main");
     sandbox.write("in", "2\n");
-    assert_eq!(dispatched(&sandbox.run_p().exits(0)), "copy");
+    assert_eq!(dispatched(&sandbox.run_isolated().exits(0)), "copy");
     assert_eq!(sandbox.sh("git show sluice/p:out sluice/p:mine sluice/p:other"), "2\nmine\nx");
     sandbox.sh(&format!("git merge-base --is-ancestor {mine} sluice/p"));
 
     let tip = sandbox.write("other", "y\n").sh("git rev-parse sluice/p");
-    sandbox.run_p().exits(2).says("conflict with the work on sluice/p in `other`");
+    sandbox.run_isolated().exits(2).says("conflict with the work on sluice/p in `other`");
     assert_eq!(sandbox.sh("git rev-parse sluice/p"), tip);
     sandbox.sh("git branch -D sluice/p");
-    assert_eq!(dispatched(&sandbox.run_p().exits(0)), "copy");
+    assert_eq!(dispatched(&sandbox.run_isolated().exits(0)), "copy");
 }
 
 #[test]
@@ -130,7 +130,7 @@ fn artifacts_and_ignored_files_stay_in_the_project_and_reach_the_nodes_that_need
     assert_eq!(sandbox.sh("git show sluice/p:app/shipped | grep env"), "env: two\nenv: two");
     assert_eq!(sandbox.worktree_count(), 0);
     sandbox.sh("test -z \"$(git ls-tree sluice/p app/plan.md)\"");
-    sandbox.run_p().exits(2).says("belongs to a run in another folder");
+    sandbox.run_isolated().exits(2).says("belongs to a run in another folder");
 }
 
 /// `late` starts beside `early`, and finishes after it has merged.
@@ -154,7 +154,7 @@ fn a_conflict_resumes_the_agent_until_no_marker_is_left() {
              3) grep -v '^[<=>]' f > g; mv g f ;;
            esac; done_with"#
     ));
-    assert_eq!(sandbox.run_p().exits(0).json()["nodeStates"]["late"]["resumeCount"], 2);
+    assert_eq!(sandbox.run_isolated().exits(0).json()["nodeStates"]["late"]["resumeCount"], 2);
     assert!(sandbox.read("../told").contains("conflicts with what other nodes merged meanwhile, in f"));
     assert!(sandbox.read("../markers").starts_with("<<<<<<< "));
     assert_eq!(sandbox.sh("git show sluice/p:f sluice/p:new"), "early\nlate\nnew");
@@ -168,7 +168,7 @@ fn a_command_that_conflicts_fails_with_its_work_on_a_branch() {
     sandbox.sluice(&["run", "p"]).exits(1).says("in f").says("sluice-kept/p/late");
     assert_eq!(sandbox.sh("git show sluice/p:f sluice-kept/p/late:f"), "early\nlate");
     assert_eq!(sandbox.worktree_count(), 0);
-    assert_eq!(dispatched(&sandbox.run_p().exits(0)), "late");
+    assert_eq!(dispatched(&sandbox.run_isolated().exits(0)), "late");
     assert_eq!(sandbox.sh("git show sluice/p:f; git branch --list 'sluice-kept/*'"), "late");
 }
 
@@ -184,7 +184,7 @@ fn failed_agents_share_a_few_worktrees_and_later_go_on_from_their_own_work() {
     sandbox.sluice(&["run", "p", "-j", "1"]).exits(1);
     assert_eq!(sandbox.sh("sort -u ~/places | wc -l").trim(), "2");
     assert_eq!(sandbox.sh("git ls-tree sluice/p; git branch --list 'sluice-kept/*'").lines().count(), 5);
-    sandbox.write("../go", "").run_p().exits(0);
+    sandbox.write("../go", "").run_isolated().exits(0);
     assert_eq!(
         sandbox.sh("git ls-tree --name-only sluice/p; git show sluice/p:file3"),
         "file1\nfile2\nfile3\nfile4\nfile5\ntry\ntry"
@@ -202,14 +202,14 @@ fn commits_never_ask_for_a_key_and_one_that_fails_leaves_the_work_in_its_worktre
     assert_eq!(sandbox.sh("cat ../home/state/worktrees/*/0/a.big"), "work");
 
     sandbox.sh("git config filter.big.clean cat");
-    assert_eq!(dispatched(&sandbox.run_p().exits(0)), "");
+    assert_eq!(dispatched(&sandbox.run_isolated().exits(0)), "");
     assert_eq!((&*sandbox.sh("git show sluice/p:a.big"), sandbox.worktree_count()), ("work", 0));
 }
 
 #[test]
 fn a_worktree_stays_for_an_ignored_file_but_not_for_a_build_folder() {
     let sandbox = Sandbox::repository(&[(".gitignore", ".env\ntarget\n")]);
-    sandbox.isolated("node = [{ id = 'a', run = 'mkdir target; touch target/x' }]").run_p().exits(0);
+    sandbox.isolated("node = [{ id = 'a', run = 'mkdir target; touch target/x' }]").run_isolated().exits(0);
     assert_eq!(sandbox.worktree_count(), 0);
     sandbox
         .isolated("node = [{ id = 'a', run = 'echo key > .env' }]")
@@ -219,7 +219,7 @@ fn a_worktree_stays_for_an_ignored_file_but_not_for_a_build_folder() {
     assert_eq!(sandbox.worktree_count(), 1);
 
     fs::remove_dir_all(sandbox.home.join("state/worktrees")).unwrap();
-    sandbox.isolated("node = [{ id = 'a', run = 'true' }]").run_p().exits(0);
+    sandbox.isolated("node = [{ id = 'a', run = 'true' }]").run_isolated().exits(0);
     assert_eq!(sandbox.worktree_count(), 0);
 }
 
@@ -229,7 +229,7 @@ fn apply_joins_uncommitted_changes_or_changes_nothing() {
     sandbox.isolated(
         r#"node = [{ id = "a", edits = ["**"], run = "sed s/1/one/ f > g; mv g f; rm old; mkdir d; echo x > d/new; chmod +x d/new" }]"#,
     );
-    sandbox.run_p().exits(0);
+    sandbox.run_isolated().exits(0);
     let refused = |why| {
         let before = sandbox.checkout();
         sandbox.sluice(&["apply", "p"]).exits(1).says(why);
@@ -248,18 +248,22 @@ fn apply_joins_uncommitted_changes_or_changes_nothing() {
 
     // An edit on top of applied work is no conflict with it.
     sandbox.write("f", LINES.replace('1', "ONE"));
-    assert_eq!(dispatched(&sandbox.run_p().exits(0)), "");
+    assert_eq!(dispatched(&sandbox.run_isolated().exits(0)), "");
     assert_eq!(sandbox.sluice(&["diff", "p"]).exits(0).stdout, "");
     sandbox.sh("git reset -q --hard; rm -r d");
-    assert_eq!(dispatched(&sandbox.run_p().exits(0)), "a");
+    assert_eq!(dispatched(&sandbox.run_isolated().exits(0)), "a");
 }
 
 #[test]
 fn what_cannot_be_isolated_or_applied_is_refused() {
     let sandbox = Sandbox::new();
-    sandbox.isolated("node = [{ id = 'a', run = 'touch made' }]").run_p().exits(2).says("needs a git repository");
+    sandbox
+        .isolated("node = [{ id = 'a', run = 'touch made' }]")
+        .run_isolated()
+        .exits(2)
+        .says("needs a git repository");
     sandbox.sh("git init -q");
-    sandbox.run_p().exits(0);
+    sandbox.run_isolated().exits(0);
     sandbox.sluice(&["diff", "pp"]).exits(2).says("did you mean `p`?");
     sandbox.write("q/pipeline.toml", "node = [{ id = 'a', run = 'true' }]").sluice(&["run", "q"]).exits(0);
     sandbox.sluice(&["apply", "q"]).exits(2).says("has no branch");

@@ -3,7 +3,6 @@
 mod background;
 mod catalog;
 mod cockpit;
-mod cockpit;
 mod code_pipelines;
 mod isolation;
 mod profile;
