@@ -50,13 +50,7 @@ impl Home {
     pub fn config(&self) -> Result<Config, Problems> {
         let config =
             read_source(&self.config_file())?.map_or_else(|| Ok(Config::default()), |source| Config::load(&source))?;
-        let services = &config.workflows;
-        services
-            .github
-            .token_env
-            .iter()
-            .chain(&services.slack.token_env)
-            .for_each(|name| crate::secrets::withhold(name));
+        config.token_envs().for_each(crate::secrets::withhold);
         Ok(config)
     }
 }

@@ -7,6 +7,7 @@ mod code_pipelines;
 mod isolation;
 mod profile;
 mod runs;
+mod github;
 mod sandbox;
 mod store;
 mod units;
