@@ -1,6 +1,7 @@
 //! The built binary against the fake GitHub, with real git and a script for an agent.
 
-pub mod desk;
+mod day;
+mod desk;
 mod posting;
 mod reading;
 mod rounds;
