@@ -58,10 +58,11 @@ pub fn test(home: &Home, name: Option<&str>) -> Result<Vec<Tested>, Problems> {
 /// The value of an expression, over a unit's facts if one is named. It fails with `Problems` if it does not compile.
 pub async fn evaluate(world: &World, expression: &str, unit: Option<&str>) -> Result<Value> {
     let (profile, text) = (&world.profile, Text::whole(Source::new("expression", expression)));
-    let around = view::ambient(profile, world.now());
-    let Some(typed) = unit else { return Ok(load::expression(profile, None, &text)?.evaluate(&around)?) };
+    let Some(typed) = unit else {
+        return Ok(load::expression(profile, None, &text)?.evaluate(&view::ambient(profile, world.now()))?);
+    };
     polling::rehearse(world, &mut Store::open(&world.home)?, |scene| {
-        let unit = provider::find(scene, typed)?;
+        let (unit, around) = (provider::find(scene, typed)?, view::ambient(profile, scene.now));
         let expression = load::expression(profile, unit::split(&unit.id).map(|(provider, _)| provider), &text)?;
         Ok(expression.evaluate(&View::new("", &unit, &around, &marks::of(scene.db, &unit.id)?))?)
     })

@@ -126,7 +126,8 @@ impl UnitView {
     pub fn new(profile: &Profile, unit: &Unit) -> Self {
         let facts = unit::split(&unit.id).map(|(provider, _)| profile.vocabulary.unit_facts(provider, &unit.facts));
         let (id, label) = (unit.id.clone(), unit.label().to_owned());
-        Self { reference: unit::reference(&id).to_owned(), id, label, facts: facts.unwrap_or_default() }
+        let reference = unit.facts.read(sluice_core::workflow::facts::unit::REF).to_owned();
+        Self { reference, id, label, facts: facts.unwrap_or_default() }
     }
 }
 

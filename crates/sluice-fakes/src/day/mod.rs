@@ -52,7 +52,7 @@ impl Day {
         // Polling every few seconds would use a real quota up.
         github.hub().points_limit = u64::from(u32::MAX);
         let people = People::last_week(&github, &slack);
-        let mut day = Self { github, slack, folder, people, daemon: None };
+        let day = Self { github, slack, folder, people, daemon: None };
         day.install(sluice);
         day.run(&["sweep"]);
 

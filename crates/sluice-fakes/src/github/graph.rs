@@ -40,7 +40,11 @@ pub fn resolve(hub: &Hub, parent: &Value, field: &str, arguments: &Value) -> Val
 
 /// Whether a fragment on a type applies. Only the members of unions and interfaces say what they are.
 pub fn is_a(object: &Value, name: &str) -> bool {
-    object.get("__typename").is_none_or(|kind| kind == name) || (name == "Actor" && object.get("login").is_some())
+    match name {
+        "Actor" => object.get("login").is_some(),
+        "RequestedReviewer" => true,
+        _ => object.get("__typename").is_none_or(|kind| kind == name),
+    }
 }
 
 pub fn error(kind: &str, message: &str) -> Value {

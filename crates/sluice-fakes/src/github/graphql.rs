@@ -121,6 +121,7 @@ impl<'a> Run<'_, 'a> {
         let value = |value: &syntax::Value<'a, &'a str>| match value {
             syntax::Value::Variable(name) => self.variables[name].clone(),
             syntax::Value::Int(number) => number.as_i64().into(),
+            syntax::Value::String(text) => text.as_str().into(),
             other => other.to_string().into(),
         };
         arguments.iter().map(|(name, given)| (*name, value(given))).collect()

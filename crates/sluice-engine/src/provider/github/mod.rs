@@ -61,7 +61,9 @@ impl Provider for PullRequests {
 
     fn recognise(&self, scene: Scene, typed: &str) -> Result<Option<String>> {
         let Some(reference) = Reference::parse(typed) else { return Ok(None) };
-        let stored = pulls::by_slug(scene.db, &reference.slug())?;
+        // Its name today, else the one that it had before its repository was renamed.
+        let slug = reference.slug();
+        let stored = pulls::by_slug(scene.db, &slug)?.or(pulls::get(scene.db, &format!("github:{slug}"))?);
         let stored = stored.filter(|_| check_host(scene.world, &reference).is_ok());
         Ok(stored.map(|stored| sluice_core::workflow::unit::reference(&stored.unit).to_owned()))
     }

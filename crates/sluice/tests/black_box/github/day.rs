@@ -20,7 +20,7 @@ fn the_example_day_plays_out() {
         day.run(&["sweep"]);
     }
     approved.sort();
-    assert_eq!(approved, ["comment", "message", "push", "push", "push", "review", "review"]);
+    assert_eq!(approved, ["comment", "message", "message", "push", "push", "push", "review", "review"]);
     assert_eq!(day.github.pull("acme/shop#3").get().state, State::Merged);
     assert!(!day.run(&["task", "list"]).contains("coupons"));
 }

@@ -7,7 +7,7 @@ use sluice_fakes::server::{Fault, Request};
 
 use super::desk::{Desk, text};
 
-const COMMIT: &str = "echo 1 >> count; git add count; git commit -qm Count";
+const COMMIT: &str = "pwd >> count; git add count; git commit -qm Count";
 
 fn is_post(request: &Request) -> bool {
     request.method == "POST" && request.path.contains("/repos/")
