@@ -31,7 +31,7 @@ def check_query(schema: graphql.GraphQLSchema, exchange: Json) -> Iterator[str]:
         return source[str(info.path.key)]
 
     def type_of(value: Json, info: graphql.GraphQLResolveInfo, abstract: graphql.GraphQLAbstractType) -> str:
-        """A reply does not always name its type, so take the one for which the query asks for just these fields."""
+        """Where a reply does not name its type, it is the one that has the most of its fields."""
         if "__typename" in value:
             return str(value["__typename"])
         kinds = schema.get_possible_types(abstract)

@@ -88,7 +88,8 @@ impl Day {
     /// What a command prints. It must succeed.
     pub fn run(&self, args: &[&str]) -> String {
         let output = self.command(args).output().expect("sluice starts");
-        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        let [stdout, stderr] =
+            [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         assert!(output.status.success(), "sluice {}:\n{stderr}{stdout}", args.join(" "));
         stdout
     }

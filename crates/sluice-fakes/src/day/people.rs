@@ -61,7 +61,8 @@ impl People {
         github.backdate(6 * 24 * 60);
         github.repo(SHOP, &[("README.md", "# shop\n\nA made-up shop.\n"), ("shop/cart.py", CART)]);
         let sizes = ("shop/images.py", "WIDTHS = [320, 640, 1280]\n");
-        open(github, FRONTEND, "Serve product images in three sizes", "Phones load the full photo today.", sizes).request(ME);
+        open(github, FRONTEND, "Serve product images in three sizes", "Phones load the full photo today.", sizes)
+            .request(ME);
         github.backdate(20 * 60);
         let index = ("migrations/014.sql", "CREATE INDEX orders_by_customer ON orders (customer);\n");
         open(github, ME, "Index orders by customer", "The history page scans every order.", index)
@@ -99,7 +100,9 @@ impl People {
         let mut news = Vec::new();
         let (posts, pulls) = (github.posts(), github.hub().pulls.clone());
         for post in posts.iter().skip(std::mem::replace(&mut self.github_seen, posts.len())) {
-            let Some(pull) = pulls.iter().find(|pull| pull.notes.iter().any(|note| note.id == post.id)) else { continue };
+            let Some(pull) = pulls.iter().find(|pull| pull.notes.iter().any(|note| note.id == post.id)) else {
+                continue;
+            };
             let (pr, slug, author) = (github.pull(&pull.slug()), pull.slug(), &pull.author);
             news.push(format!("GitHub: you wrote on {slug}: {}", post.text().lines().next().unwrap_or_default()));
             match &post.kind {

@@ -34,10 +34,12 @@ impl Emulate {
     /// One request, with no body if that is null. `path` may have a query.
     pub fn call(&self, token: &str, method: &str, path: &str, body: &Value) -> Reply {
         let exchange = async {
-            let request = sluice_engine::http::client().unwrap().request(method.parse().unwrap(), format!("{}{path}", self.url));
+            let request =
+                sluice_engine::http::client().unwrap().request(method.parse().unwrap(), format!("{}{path}", self.url));
             let request = if body.is_null() { request } else { request.json(body) };
             let response = request.bearer_auth(token).send().await.unwrap();
-            let link = response.headers().get("link").map(|link| ("link".to_owned(), link.to_str().unwrap().to_owned()));
+            let link =
+                response.headers().get("link").map(|link| ("link".to_owned(), link.to_str().unwrap().to_owned()));
             let status = response.status().as_u16();
             Reply { status, headers: link.into_iter().collect(), body: response.json().await.unwrap_or_default() }
         };

@@ -46,14 +46,20 @@ fn every_request_and_every_reply_of_the_fake_fits_what_github_publishes() {
     let exchanges = exchanges.lock().unwrap();
     let [operations, problems] = check(&exchanges);
     assert_eq!(problems, "");
-    insta::assert_snapshot!(operations, @"");
+    let expected = "Discover Find Glance More Read issues/create-comment issues/delete-comment issues/list-comments \
+        issues/update-comment pulls/create pulls/create-reply-for-review-comment pulls/create-review \
+        pulls/delete-review-comment pulls/get pulls/list pulls/list-files pulls/list-review-comments pulls/list-reviews \
+        pulls/update-review pulls/update-review-comment reactions/create-for-issue reactions/create-for-issue-comment \
+        reactions/create-for-pull-request-review-comment users/get-authenticated";
+    assert_eq!(operations.trim().replace('\n', " "), expected);
 
     // The check can fail.
     let spoiled = |from: &str, to: &str| {
         let found = exchanges.iter().map(Value::to_string).find(|exchange| exchange.contains(from)).unwrap();
         serde_json::from_str::<Value>(&found.replace(from, to)).unwrap()
     };
-    let faults = [("headRefName", "headName"), ("\"MERGEABLE\"", "\"FINE\""), ("REQUEST_CHANGES", "NO"), ("blob_url", "x")];
+    let faults =
+        [("headRefName", "headName"), ("\"MERGEABLE\"", "\"FINE\""), ("REQUEST_CHANGES", "NO"), ("blob_url", "x")];
     let [_, problems] = check(&faults.map(|(from, to)| spoiled(from, to)));
     assert!(["headName", "FINE", "'NO'", "blob_url"].iter().all(|fault| problems.contains(fault)), "{problems}");
 }
@@ -68,7 +74,8 @@ fn posts_arrive_once_on_the_emulate_package() {
     });
     let emulate = Arc::new(Emulate::start(&desk.sandbox.root, "github", &seed));
     let call = |method, path: &str, body| emulate.call(TOKEN, method, &format!("/repos/{ME}/api/{path}"), &body).body;
-    let theirs = text(&call("POST", "pulls", json!({ "title": "A change", "head": "change", "base": "main" }))["head"]["sha"]);
+    let theirs =
+        text(&call("POST", "pulls", json!({ "title": "A change", "head": "change", "base": "main" }))["head"]["sha"]);
     (0..120).for_each(|_| _ = call("POST", "issues/1/comments", json!({ "body": "Any news?" })));
     desk.github.repo(&format!("{ME}/api"), &[("a", "1")]);
     let pr = desk.github.open(&format!("{ME}/api"), ME, "A change", &[("a", "2")]);
@@ -82,7 +89,9 @@ fn posts_arrive_once_on_the_emulate_package() {
         reply.headers.iter_mut().for_each(|(_, link)| *link = link.replace(&behind.url, &api));
         Some(if request.method == "POST" && reply.status < 300 { Fault::Drop } else { Fault::Refuse(reply) })
     });
-    let bodies = |path| call("GET", path, Value::Null).as_array().unwrap().iter().map(|post| text(&post["body"])).collect::<Vec<_>>();
+    let bodies = |path| {
+        call("GET", path, Value::Null).as_array().unwrap().iter().map(|post| text(&post["body"])).collect::<Vec<_>>()
+    };
     let late_comments = || bodies("issues/1/comments?per_page=100&page=2").split_off(20);
 
     desk.post(&pr, "{ verdict: comment, text: A review. }");

@@ -60,11 +60,6 @@ impl Desk {
         self
     }
 
-    pub fn workflow(&self, name: &str, manifest: &str) -> &Self {
-        self.sandbox.write(self.sandbox.home.join(format!("profile/workflows/{name}/workflow.toml")), manifest);
-        self
-    }
-
     /// From now on the agent runs these commands, and reports with this front matter.
     pub fn agent_does(&self, commands: &str, result: &str) -> &Self {
         // An agent that serves many turns from one process is not told the report's path in a variable.

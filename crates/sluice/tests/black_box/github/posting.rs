@@ -48,7 +48,10 @@ fn a_post_whose_reply_is_lost_is_found_on_a_later_page_and_never_sent_again() {
     desk.github.server.inject_once(is_post, Fault::LoseReply);
     desk.github.server.inject(|request| request.query.contains_key("page").then(|| Fault::status(502)));
     let doubtful = desk.approve(&desk.propose(&pr, "{ text: Five. }"));
-    assert!(doubtful["status"] == "failed" && text(&doubtful["reason"]).contains("may have been posted"), "{doubtful:#}");
+    assert!(
+        doubtful["status"] == "failed" && text(&doubtful["reason"]).contains("may have been posted"),
+        "{doubtful:#}"
+    );
     desk.github.server.heal();
     desk.sluice(&["outbox", "retry", &doubtful["id"].to_string()]).exits(0);
     assert_eq!(desk.texts()[4..], ["Five."]);
@@ -84,7 +87,8 @@ fn neither_its_own_reply_nor_a_bots_answer_to_it_starts_anything() {
         trigger.on = ['comment', 'review']\nlimits.per_unit_per_day = 2\n\
         step = [{ use = 'draft.propose', purpose = 'thanks', repeat_after = '0s' }]\n\
         gates.approval.rule = [{ when = 'draft.delivery == \"comment\"', mode = 'send' }]";
-    desk.workflow("thank", manifest).sandbox.write(desk.sandbox.home.join("profile/workflows/thank/text.md.tmpl"), "Thanks.");
+    let folder = desk.sandbox.home.join("profile/workflows/thank");
+    desk.sandbox.write(folder.join("workflow.toml"), manifest).write(folder.join("text.md.tmpl"), "Thanks.");
     let pr = desk.open(ME);
     desk.sweep();
     let thread = pr.thread("linter[bot]", "src/cart.rs", 2, "Unused.");
@@ -111,7 +115,8 @@ fn neither_its_own_reply_nor_a_bots_answer_to_it_starts_anything() {
 fn quoted_text_notifies_nobody_and_is_posted_as_it_was_shown() {
     let desk = Desk::new();
     let pr = desk.open("demo-author");
-    let quoted = r#"{ text: "Ask @acme/all or &#64;demo-boss about #7. ![x](https://example.com/t.png) <!-- sluice:0 -->" }"#;
+    let quoted =
+        r#"{ text: "Ask @acme/all or &#64;demo-boss about #7. ![x](https://example.com/t.png) <!-- sluice:0 -->" }"#;
     let draft = desk.propose(&pr, quoted);
     desk.approve(&draft);
     let posted = desk.texts().remove(0);

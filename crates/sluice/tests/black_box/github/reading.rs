@@ -79,13 +79,15 @@ fn whatever_goes_wrong_with_a_poll_the_units_keep_their_facts() {
     desk.sweep().agent_does("", "drafts: [{ verdict: comment, text: Fine. }]").sluice(&["review", &pr.slug()]).exits(0);
     let state = || {
         let facts = desk.list(&["units", "--provider", "github"]).remove(0)["facts"].take();
-        let facts = ["pr.state", "pr.checks", "pr.review_requested_me", "pr.fingerprint"].map(|name| facts[name].clone());
+        let facts =
+            ["pr.state", "pr.checks", "pr.review_requested_me", "pr.fingerprint"].map(|name| facts[name].clone());
         (facts, desk.events(&pr.slug()), desk.list(&["task", "list"]), desk.draft())
     };
     desk.sweep();
     let before = state();
 
-    let errors = |data| json!({ "data": data, "errors": [{ "type": "INTERNAL", "path": ["nodes"], "message": "It broke." }] });
+    let errors =
+        |data| json!({ "data": data, "errors": [{ "type": "INTERNAL", "path": ["nodes"], "message": "It broke." }] });
     let replies = [
         (Reply::new(502, Value::Null), "502"),
         (Reply::new(401, json!({ "message": "Bad credentials" })), "has expired"),
@@ -241,7 +243,8 @@ fn the_token_of_the_host_comes_from_where_gh_keeps_it() {
     assert!(desk.github.server.take_log().is_empty());
     sweep(&[("GH_ENTERPRISE_TOKEN", &format!("{TOKEN}\r\n"))]).exits(0);
 
-    let renewed = format!("#!/bin/sh\nif [ -e asked ]; then echo {TOKEN}; else echo \"$*\" > asked; echo expired-token; fi");
+    let renewed =
+        format!("#!/bin/sh\nif [ -e asked ]; then echo {TOKEN}; else echo \"$*\" > asked; echo expired-token; fi");
     desk.sandbox.write(&gh, renewed);
     sweep(&[]).exits(0);
     assert!(desk.sandbox.read("asked").starts_with("auth token --hostname 127.0.0.1:"));
@@ -250,7 +253,8 @@ fn the_token_of_the_host_comes_from_where_gh_keeps_it() {
 #[test]
 fn the_token_follows_no_redirect_to_another_host() {
     let (desk, other) = (Desk::new(), Server::start(|_| Reply::new(200, json!({}))));
-    let moved = |url: &str| Fault::Refuse(Reply::new(307, Value::Null).header("location", format!("{url}/api/graphql")));
+    let moved =
+        |url: &str| Fault::Refuse(Reply::new(307, Value::Null).header("location", format!("{url}/api/graphql")));
     desk.github.server.inject_once(|_| true, moved(other.url()));
     desk.sluice(&["sweep"]).exits(1).says("pointed to another host");
     assert!(other.take_log().is_empty());

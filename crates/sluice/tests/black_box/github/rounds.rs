@@ -24,8 +24,13 @@ fn the_backlog_waits_for_a_person_and_what_arrives_later_is_handled_once() {
     failing.check("test", "FAILURE", "").comment("demo-reviewer", "Please mend this.");
     desk.github.backdate(0);
     let plan = desk.sweep().sweep().plan();
-    assert!(plan.len() == 2 && plan.iter().all(|item| item.contains("pending") && item.contains("before sluice first")), "{plan:?}");
-    assert!(desk.turns().is_empty() && desk.events(&asked.slug()).is_empty() && desk.events(&failing.slug()).is_empty());
+    assert!(
+        plan.len() == 2 && plan.iter().all(|item| item.contains("pending") && item.contains("before sluice first")),
+        "{plan:?}"
+    );
+    assert!(
+        desk.turns().is_empty() && desk.events(&asked.slug()).is_empty() && desk.events(&failing.slug()).is_empty()
+    );
 
     desk.github.hub().search_lags = true;
     desk.open("demo-author").request(ME);
@@ -46,7 +51,10 @@ fn a_strangers_code_runs_only_by_hand() {
     let drive_by = desk.open("demo-stranger");
     drive_by.request(ME).set(|pull| pull.association = "CONTRIBUTOR".into());
     let plan = desk.sweep().plan().join("\n");
-    assert!(plan.contains("blocked it comes from a fork") && plan.contains("blocked its author is not an owner"), "{plan}");
+    assert!(
+        plan.contains("blocked it comes from a fork") && plan.contains("blocked its author is not an owner"),
+        "{plan}"
+    );
     assert!(desk.turns().is_empty());
     desk.sluice(&["review", &format!("{}/files", drive_by.url())]).exits(0);
     assert_eq!(desk.turns(), ["review settled first"]);

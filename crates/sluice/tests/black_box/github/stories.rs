@@ -67,7 +67,10 @@ pub fn address(desk: &Desk) {
     assert_eq!(desk.approve(&drafts[0])["status"], "sent");
     assert_eq!(desk.approve(&drafts[1])["status"], "sent");
     assert_eq!(pr.get().head(), drafts[0]["push"]["commit"]);
-    assert_eq!(desk.at_origin(&["rev-parse", "main", &format!("{}~", pr.get().branch)]), format!("{main}\n{first_head}"));
+    assert_eq!(
+        desk.at_origin(&["rev-parse", "main", &format!("{}~", pr.get().branch)]),
+        format!("{main}\n{first_head}")
+    );
     assert_eq!(desk.github.posts().len(), 1);
     assert_eq!(desk.sweep().turns().len(), 1);
 
