@@ -9,5 +9,6 @@ mod isolation;
 mod profile;
 mod runs;
 mod sandbox;
+mod slack;
 mod store;
 mod units;
