@@ -6,12 +6,12 @@ use serde_json::Value;
 use sluice_core::digest::Digest;
 use sluice_core::turn::Turn;
 use sluice_core::turn::prompt::Briefing;
-use sluice_core::workflow::Profile;
 use sluice_core::workflow::brief::Brief;
 use sluice_core::workflow::facts::{Fact, FactSet, Group, Key, Provider, brief, kind, pr};
 use sluice_core::workflow::intent::IntentWork;
 use sluice_core::workflow::unit::{self, Unit};
 use sluice_core::workflow::view::{self, View};
+use sluice_core::workflow::{Profile, pause};
 
 use crate::headless::{self, Purpose, Unanswered};
 use crate::outbox::subject::Subject;
@@ -23,28 +23,30 @@ use crate::{provider, turn};
 /// Its name among those who ask a model, which no workflow can have.
 const ASKER: &str = "(brief)";
 const LONGEST_CONTEXT: usize = 60_000;
-const MOST_PER_PASS: usize = 10;
 
 /// Makes the briefs that workflows wait for.
 pub async fn refresh(world: &World, store: &mut Store) -> Result<()> {
-    let mut due = Vec::new();
-    for provider in [Provider::Github, Provider::Slack, Provider::Task] {
-        if world.config.workflows.brief_enabled && is_read(&world.profile, provider) {
-            world.read(store, |scene| {
-                let paused = pauses::all(scene.db)?;
-                for unit in provider::units(scene, provider, &FactSet::all())? {
-                    if paused.covering(&unit).is_none() && awaited(scene, &unit)? {
-                        due.push(unit.id);
-                    }
-                }
-                Ok(())
-            })?;
-        }
-    }
-    for unit in due.iter().take(MOST_PER_PASS) {
-        ensure(world, store, unit).await?;
+    for unit in world.read(store, due)? {
+        ensure(world, store, &unit).await?;
     }
     Ok(())
+}
+
+/// The units that [`refresh`] would make one for.
+pub fn due(scene: Scene) -> Result<Vec<String>> {
+    let mut due = Vec::new();
+    for provider in [Provider::Github, Provider::Slack, Provider::Task] {
+        if scene.world.config.workflows.brief_enabled && is_read(&scene.world.profile, provider) {
+            let wanted = [version(provider)].into_iter().chain(pause::REPOSITORY).map(Key::fact).collect();
+            let paused = pauses::all(scene.db)?;
+            for unit in provider::units(scene, provider, &wanted)? {
+                if paused.covering(&unit).is_none() && awaited(scene, &unit)? {
+                    due.push(unit.id);
+                }
+            }
+        }
+    }
+    Ok(due)
 }
 
 /// Whether a workflow goes by a brief that this unit has yet to get. The backlog gets none unasked.
@@ -105,9 +107,12 @@ fn is_read(profile: &Profile, provider: Provider) -> bool {
 /// What its present brief is stored under, if it can have one.
 fn key(scene: Scene, unit: &Unit) -> Option<(Provider, String)> {
     let (provider, _) = unit::split(&unit.id)?;
-    let version: Key<kind::Text> = if provider == Provider::Github { pr::HEAD } else { provider.fingerprint() };
-    let key = Digest::of_fields([ASKER, &unit.id, unit.facts.read(version)]).to_string();
+    let key = Digest::of_fields([ASKER, &unit.id, unit.facts.read(version(provider))]).to_string();
     (scene.world.config.workflows.brief_enabled && Group::Brief.describes(provider)).then_some((provider, key))
+}
+
+fn version(provider: Provider) -> Key<kind::Text> {
+    if provider == Provider::Github { pr::HEAD } else { provider.fingerprint() }
 }
 
 fn prompt(scene: Scene, provider: Provider, unit: &Unit) -> Result<String> {

@@ -16,7 +16,7 @@ use super::{Notice, Voice, overdue};
 use crate::store::Store;
 use crate::sweep::polling;
 use crate::world::{Scene, World};
-use crate::{outbox, run, turn, upkeep};
+use crate::{brief, outbox, run, turn, upkeep};
 
 /// The least time between two starts of one job, so that one that stays due cannot spin.
 const REST: Duration = Duration::from_millis(250);
@@ -27,6 +27,7 @@ pub enum Job {
     Poll(Provider),
     Inspect,
     Forget,
+    Brief,
     Post,
     Turn(i64),
     Run(i64),
@@ -36,6 +37,7 @@ pub enum Job {
 pub fn due(scene: Scene) -> Result<(Vec<Job>, Option<Timestamp>)> {
     let mut jobs: Vec<Job> = run::resumable(scene.db)?.into_iter().map(Job::Run).collect();
     jobs.extend(turn::due(scene)?.into_iter().map(Job::Turn));
+    jobs.extend(brief::due(scene)?.first().map(|_| Job::Brief));
     let mut post = outbox::next_due(scene.db)?;
     jobs.extend(post.take_if(|time| *time <= scene.now).map(|_| Job::Post));
     Ok((jobs, post))
@@ -66,6 +68,7 @@ impl Job {
                     stop.run_until_cancelled(polling::inspect(world, store)).await.transpose()?.unwrap_or_default();
             }
             Self::Forget => _ = upkeep::forget(store, world.now(), world.config.workflows.history_keep, false)?,
+            Self::Brief => _ = stop.run_until_cancelled(brief::refresh(world, store)).await.transpose()?,
             Self::Post => tokio::select! {
                 posted = outbox::deliver(world, store) => posted.map(drop)?,
                 () = overdue(&stop) => {}
@@ -120,8 +123,8 @@ impl Jobs {
             // The clock starts these, so they cannot spin.
             Job::Poll(_) | Job::Inspect => Duration::ZERO,
             Job::Forget => Duration::from_hours(24),
-            Job::Post | Job::Turn(_) | Job::Run(_) if faults.is_empty() => REST,
-            Job::Post | Job::Turn(_) | Job::Run(_) => REST_AFTER_A_FAULT,
+            Job::Brief | Job::Post | Job::Turn(_) | Job::Run(_) if faults.is_empty() => REST,
+            Job::Brief | Job::Post | Job::Turn(_) | Job::Run(_) => REST_AFTER_A_FAULT,
         };
         self.busy.insert(job, Some(Instant::now() + rest));
         self.faults.extend((!faults.is_empty()).then_some((job, faults)));

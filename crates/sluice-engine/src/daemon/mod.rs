@@ -162,6 +162,7 @@ pub async fn once(world: &World, store: &mut Store, stop: &CancellationToken) ->
         faults.extend(polled.transpose()?.flatten());
     }
     faults.extend(polling::inspect(world, store).await?);
+    stop.run_until_cancelled(crate::brief::refresh(world, store)).await.transpose()?;
     let mut swept = sweep::sweep(world, store, Reach::Thorough, stop).await?;
     faults.append(&mut swept.faults);
     faults.extend(follow_through(world, store, stop).await?);

@@ -24,24 +24,50 @@ pub fn next_due(db: &Connection) -> Result<Option<Timestamp>> {
 
 /// Moves every draft that is due as far as it can go, and returns when to call again.
 pub async fn deliver(world: &World, store: &mut Store) -> Result<Option<Timestamp>> {
+    take_routes(world, store, HashMap::new(), None).await?;
+    next_due(store.read())
+}
+
+/// The same for one service, on a person's word. Their shell may lack the token that the daemon has, so a failure to
+/// connect is returned, and delays no draft.
+pub async fn deliver_to(world: &World, store: &mut Store, service: Provider) -> Result<Result<()>> {
+    let route = match connect(world, service).await {
+        Ok(courier) => Route { courier: Some(Ok(courier)), ..Route::default() },
+        Err(error) => return Ok(Err(error)),
+    };
+    take_routes(world, store, [(service, route)].into(), Some(service)).await.map(Ok)
+}
+
+async fn connect(world: &World, service: Provider) -> Result<Box<dyn Courier>> {
+    outlet::of(service).with_context(|| format!("{service} takes no posts"))?.connect(world).await
+}
+
+async fn take_routes(
+    world: &World,
+    store: &mut Store,
+    mut routes: HashMap<Provider, Route>,
+    only: Option<Provider>,
+) -> Result<()> {
     // What falls due later is the next call's, so this one ends even while a service is down.
     let start = world.now();
     let due = |store: &Store| -> Result<Vec<Draft>> {
-        let is_due = |draft: &Draft| !matches!(draft.progress.next(start), Next::Wait(_));
+        let is_due = |draft: &Draft| {
+            !matches!(draft.progress.next(start), Next::Wait(_)) && (only.is_none() || draft.post.service() == only)
+        };
         Ok(drafts::in_line(store.read())?.into_iter().filter(is_due).collect())
     };
-    if !due(store)?.is_empty() {
-        // One process posts at a time, so a draft that is `sending` when it starts has no request under way.
-        let _alone = Lock::take(world.home.state().join("outbox.lock")).await?;
-        let mut routes = HashMap::<Provider, Route>::new();
-        while let drafts @ [_, ..] = &due(store)?[..] {
-            for draft in drafts {
-                let service = draft.post.service().context("an approved draft has nowhere to go")?;
-                Errand { world, store, draft: draft.clone() }.run(service, routes.entry(service).or_default()).await?;
-            }
+    if due(store)?.is_empty() {
+        return Ok(());
+    }
+    // One process posts at a time, so a draft that is `sending` when it starts has no request under way.
+    let _alone = Lock::take(world.home.state().join("outbox.lock")).await?;
+    while let drafts @ [_, ..] = &due(store)?[..] {
+        for draft in drafts {
+            let service = draft.post.service().context("an approved draft has nowhere to go")?;
+            Errand { world, store, draft: draft.clone() }.run(service, routes.entry(service).or_default()).await?;
         }
     }
-    next_due(store.read())
+    Ok(())
 }
 
 /// The way to one service, for one call of [`deliver`].
@@ -81,8 +107,7 @@ impl Errand<'_> {
     /// The outer error is the store's, and the inner one the service's.
     async fn advance(&mut self, service: Provider, route: &mut Route) -> Result<Result<()>> {
         if route.courier.is_none() {
-            let outlet = outlet::of(service).with_context(|| format!("{service} takes no posts"))?;
-            route.courier = Some(match outlet.connect(self.world).await {
+            route.courier = Some(match connect(self.world, service).await {
                 Err(error) if error.is::<NotBefore>() => return Ok(Err(error)),
                 connected => connected.map_err(|error| format!("{error:#}")),
             });

@@ -10,6 +10,6 @@ mod turn;
 pub mod view;
 pub(crate) mod withdraw;
 
-pub use self::deliver::{deliver, next_due};
+pub use self::deliver::{deliver, deliver_to, next_due};
 pub use self::turn::from_turn;
 pub use self::withdraw::withdraw;

@@ -104,8 +104,14 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         Command::Retry { id } => world.write(&mut store, |scene| decide::retry(scene, id))?,
         Command::Discard { id } => world.write(&mut store, |scene| decide::discard(scene, id))?,
     };
-    if matches!(draft.progress.status, Status::Queued | Status::Sending) {
-        super::block_on(outbox::deliver(&world, &mut store))?;
+    if let (Status::Queued | Status::Sending, Some(service)) = (draft.progress.status, draft.post.service())
+        && let Err(error) = super::block_on(outbox::deliver_to(&world, &mut store, service))?
+    {
+        let why = inert(&format!("{error:#}"));
+        writeln!(
+            anstream::stderr(),
+            "It cannot be posted from here: {why}\n`sluice serve` or `sluice sweep` posts it."
+        )?;
     }
     let draft = look(&store, draft.id)?;
     if args.json { print_json(&draft) } else { print(standing(&draft)) }?;

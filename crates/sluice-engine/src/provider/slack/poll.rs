@@ -43,6 +43,7 @@ struct Poll<'a> {
     world: &'a World,
     store: &'a mut Store,
     client: Client,
+    /// Searches reach further back. Each list has its own time for a whole read.
     full: bool,
     /// The worst thing that went wrong. After a rate limit, which is for one method, the others go on.
     trouble: Option<Failure>,
@@ -139,7 +140,7 @@ impl Poll<'_> {
     /// A conversation's own messages go first, since they say which threads hang from it.
     async fn read_lists(&mut self) -> Result<()> {
         let (settings, now) = (&self.world.config.workflows, self.world.now());
-        let slow = if self.full { SignedDuration::ZERO } else { settings.sweep_slow };
+        let slow = settings.sweep_slow;
         for threads in [false, true] {
             let mut due = Vec::new();
             for watch in
@@ -227,7 +228,7 @@ impl Poll<'_> {
                 let read_at = slack::get::<Members>(db, &thread.channel)?.map(|members| members.read_at);
                 // A mention often brings its reader into the channel.
                 let is_fresh = |at| now.duration_since(at) < settings.sweep_slow && at > thread.last().time();
-                stale.extend((self.full || !read_at.is_some_and(is_fresh)).then_some((thread.channel, read_at)));
+                stale.extend((!read_at.is_some_and(is_fresh)).then_some((thread.channel, read_at)));
             }
         }
         let mut stale: Vec<_> = stale.into_iter().collect();

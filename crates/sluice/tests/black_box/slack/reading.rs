@@ -34,7 +34,9 @@ fn the_backlog_raises_no_event_and_costs_nothing_until_it_is_asked_for() {
     assert_eq!(office.sweep().news(), ["@me While no daemon ran"]);
     assert_eq!(office.calls().len(), 1);
 
-    office.configure("plugins.slack.extraction.backlog = true\nworkflows.task-correlate.enabled = false").model_finds(&[(&old, "An old ask", &["me"], "open")]);
+    office
+        .configure("plugins.slack.extraction.backlog = true\nworkflows.task-correlate.enabled = false")
+        .model_finds(&[(&old, "An old ask", &["me"], "open")]);
     assert_eq!(office.sweep().sweep().tasks(), ["While no daemon ran | inbox", "An old ask | inbox"]);
     assert_eq!(office.calls().len(), 2);
 }
