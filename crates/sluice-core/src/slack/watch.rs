@@ -35,6 +35,8 @@ pub struct Watch {
     pub read_at: Option<Timestamp>,
     pub read_whole_at: Option<Timestamp>,
     pub reading: Option<Reading>,
+    /// Reads that have failed since one last worked.
+    pub failures: u32,
 }
 
 /// A read that has pages to go. At one call a minute it spans several polls, and counts only once it is complete.
@@ -58,6 +60,11 @@ impl Watch {
         self.heard = self.heard.max(ts);
     }
 
+    /// The fault is then this list's and not Slack's, and must hold up no other.
+    pub fn keeps_failing(&self) -> bool {
+        self.failures >= 2
+    }
+
     /// Only a whole read shows edits, deletions and reactions. One page costs the same however much is on it.
     pub fn next_reading(&self, open: bool, now: Timestamp, slow: SignedDuration) -> Reading {
         let is_due = open && self.read_whole_at.is_none_or(|read| now.duration_since(read) >= slow);
@@ -74,13 +81,14 @@ impl Watch {
     pub fn urgency(&self, open: bool, now: Timestamp, slow: SignedDuration, ended_after: SignedDuration) -> Option<u8> {
         let quiet = now.duration_since(self.position.time());
         let stale = self.read_at.is_none_or(|read| now.duration_since(read) >= slow);
-        match () {
+        let urgency = match () {
             () if self.reading.is_some() => Some(0),
             // News goes before the backlog.
             () if self.wanted => Some(if self.heard > self.past { 1 } else { 3 }),
             () if open || (self.unit.is_some() && quiet < LIVELY) => Some(2),
             () if stale && (self.parent.is_none() || (self.unit.is_some() && quiet < ended_after)) => Some(4),
             () => None,
-        }
+        };
+        urgency.map(|urgency| if self.keeps_failing() { u8::MAX } else { urgency })
     }
 }

@@ -76,6 +76,7 @@ pub fn absorb(scene: Scene, account: &Account, mut watch: Watch, mut reading: Re
         (watch.unit, watch.size) = (Some(thread.unit()), own.count());
     }
     (watch.position, watch.wanted, watch.read_at) = (watch.position.max(newest), false, Some(scene.now));
+    watch.failures = 0;
     watch.read_whole_at = whole.then_some(scene.now).or(watch.read_whole_at);
     slack::put(db, &watch.key(), &watch)?;
     Ok(changed)

@@ -12,6 +12,7 @@ use sluice_core::task::item::ME;
 use super::client::{Client, Failure};
 use super::wire::{Channel, Search, UserInfo};
 use super::{absorb, extract, lists};
+use crate::lock::Lock;
 use crate::store::slack::{self, Members, User};
 use crate::store::{Store, items};
 use crate::world::World;
@@ -24,12 +25,14 @@ const OVERLAP: SignedDuration = SignedDuration::from_hours(1);
 const FULL_OVERLAP: SignedDuration = SignedDuration::from_hours(24);
 
 pub async fn poll(world: &World, store: &mut Store, full: bool) -> Result<()> {
+    // An older read that was stored after a newer one would look like a deletion.
+    let _alone = Lock::take(world.home.state().join("slack.lock")).await?;
     let account = slack::account(store.read())?;
     let mut client = Client::connect(world, account).await?;
     if client.account.baseline == Ts::default() {
         client.account.baseline = Ts::at(world.now());
     }
-    let mut poll = Poll { world, store, client, full, trouble: None };
+    let mut poll = Poll { world, store, client, full, trouble: None, stopped: false };
     poll.save(|_| Ok(()))?;
     poll.discover().await?;
     poll.read_lists().await?;
@@ -45,22 +48,20 @@ struct Poll<'a> {
     client: Client,
     /// Searches reach further back. Each list has its own time for a whole read.
     full: bool,
-    /// The worst thing that went wrong. After a rate limit, which is for one method, the others go on.
     trouble: Option<Failure>,
+    /// Slack may be down, so no more is asked of it.
+    stopped: bool,
 }
 
 impl Poll<'_> {
+    /// After a rate limit, which is for one method, the others go on.
     fn keep<T>(&mut self, result: Result<T, Failure>) -> Option<T> {
         match result {
             Ok(value) => return Some(value),
-            Err(_) if self.is_stopped() => {}
-            Err(failure) => self.trouble = Some(failure),
+            Err(_) if self.stopped => {}
+            Err(failure) => (self.stopped, self.trouble) = (!matches!(failure, Failure::Limited { .. }), Some(failure)),
         }
         None
-    }
-
-    fn is_stopped(&self) -> bool {
-        self.trouble.as_ref().is_some_and(|failure| !matches!(failure, Failure::Limited { .. }))
     }
 
     /// Nothing that a sweep reads changes here, so nobody is woken.
@@ -99,7 +100,7 @@ impl Poll<'_> {
             })
         })?;
         for query in [format!("<@{me}>"), format!("from:<@{me}>"), "is:dm".to_owned()] {
-            if !self.is_stopped() {
+            if !self.stopped {
                 self.search(query).await?;
             }
         }
@@ -154,7 +155,7 @@ impl Poll<'_> {
             }
             due.sort_by_key(|(urgency, _, watch)| (*urgency, watch.read_at));
             for (_, open, watch) in due.into_iter().take(MOST_READS) {
-                if self.is_stopped() {
+                if self.stopped {
                     break;
                 }
                 let reading = watch.reading.clone().unwrap_or_else(|| watch.next_reading(open, now, slow));
@@ -179,14 +180,13 @@ impl Poll<'_> {
                 // The user may have left it, which says nothing about what was asked there.
                 if failure.is(&["channel_not_found", "not_in_channel", "access_denied", "invalid_cursor"]) {
                     watch.wanted &= failure.is(&["invalid_cursor"]);
-                } else {
-                    let goes_on = matches!(failure, Failure::Limited { .. }) && !reading.cursor.is_empty();
-                    watch.reading = goes_on.then_some(reading);
-                    self.keep::<()>(Err(failure));
-                }
-                // A list that always fails goes to the back, where it holds up no other.
-                if !self.client.account.limits.contains_key(lists::method_for(watch.parent)) {
                     watch.read_at = Some(self.world.now());
+                } else {
+                    let is_limit = matches!(failure, Failure::Limited { .. });
+                    watch.reading = (is_limit && !reading.cursor.is_empty()).then_some(reading);
+                    watch.failures = watch.failures.saturating_add((!is_limit).into());
+                    self.keep::<()>(Err(failure));
+                    self.stopped &= !watch.keeps_failing();
                 }
                 return self.save(|db| slack::put(db, &watch.key(), &watch));
             }
@@ -234,7 +234,7 @@ impl Poll<'_> {
         let mut stale: Vec<_> = stale.into_iter().collect();
         stale.sort_by_key(|(_, read_at)| *read_at);
         for (channel, _) in stale.into_iter().take(MOST_READS) {
-            if self.is_stopped() {
+            if self.stopped {
                 break;
             }
             let listed = self.client.list::<String>("conversations.members", &[("channel", &channel)]).await;

@@ -108,11 +108,15 @@ impl Office {
 
     /// Runs a turn on a thread that asks for these drafts, and returns the id of the last.
     pub fn turn_drafts(&self, thread: &str, drafts: &Value) -> String {
+        self.turn_on(&unit(thread), drafts)
+    }
+
+    pub fn turn_on(&self, unit: &str, drafts: &Value) -> String {
         self.write(
             "result.md",
             format!("---\nstatus: success\nconfidence: 100\nsummary: Done\ndrafts: {drafts}\n---\nDone.\n"),
         );
-        self.sluice(&["act", &unit(thread)]).exits(0);
+        self.sluice(&["act", unit]).exits(0);
         self.lines(&["outbox", "--all"], &["id"]).pop().unwrap()
     }
 

@@ -1,10 +1,12 @@
 //! From an approval to Slack.
 
+use rustix::process::Signal;
 use serde_json::json;
 use sluice_fakes::server::{Fault, Reply};
 use sluice_fakes::slack::ME;
 
 use super::office::{ADA, BO, OPS, Office, calls};
+use crate::background::Background;
 
 #[test]
 fn a_post_whose_reply_is_lost_is_found_on_a_later_page_with_or_without_its_marker() {
@@ -58,6 +60,21 @@ fn a_refusal_fails_one_draft_and_an_outage_or_a_limit_only_delays_it() {
     office.slack.server.inject_once(calls("chat.postMessage"), Fault::Refuse(limit));
     office.sluice(&["outbox", "retry", "1"]).says("draft 1 is queued: Slack limits chat.postMessage");
     assert_eq!(office.sweep().posted(), ["Two"]);
+}
+
+#[test]
+fn the_daemon_posts_what_a_shell_with_no_token_approved() {
+    let office = Office::new();
+    office.turn_drafts(&office.asked("Well?"), &json!([{ "text": "Yes" }]));
+    let (arrived, post) = std::sync::mpsc::channel();
+    let tell = move |reply| arrived.send(()).ok().map(|()| reply);
+    office.slack.server.inject_once(calls("chat.postMessage"), Fault::After(Box::new(tell)));
+    let mut daemon = Background::start(&mut office.command(&["serve", "--listen", "127.0.0.1:0"]));
+    let mut approve = office.command(&["outbox", "approve", "1", "--yes"]);
+    office.finish(approve.env_remove("SLACK_USER_TOKEN")).exits(0).says("there is no Slack token");
+    post.recv().unwrap();
+    daemon.signal(Signal::TERM);
+    assert_eq!((office.drafts(&["status"]), office.posted()), (vec!["sent".into()], vec!["Yes".into()]));
 }
 
 #[test]

@@ -85,8 +85,7 @@ fn a_direct_conversation_is_one_unit_until_a_long_silence_and_holds_its_threads(
     assert_eq!(news, ["a question", "and a detail", "lunch?"]);
 
     let stretch = office.threads(&["unit.ref"]).remove(1);
-    office.write("result.md", "---\nstatus: success\nconfidence: 100\ndrafts: [{text: Yes.}]\n---\nDone.\n");
-    office.sluice(&["act", &stretch]).exits(0);
+    office.turn_on(&stretch, &json!([{ "text": "Yes." }]));
     assert!(office.calls().pop().unwrap().contains("and a detail"));
     office.approve("1").exits(0);
     assert_eq!(office.slack.posts()[0].thread, Some(ts));
@@ -138,6 +137,16 @@ fn whatever_goes_wrong_with_a_poll_nothing_is_closed_or_withdrawn() {
     office.slack.workspace().search_lags = true;
     office.sweep().sweep();
     assert_eq!((state(), office.calls().len()), (before, 2));
+}
+
+#[test]
+fn a_conversation_that_can_never_be_read_does_not_hide_the_others() {
+    let office = Office::new();
+    office.slack.channel("D0BO", "", &[BO]);
+    office.slack.server.inject(|request| calls("conversations.history")(request).then(|| Fault::status(500)));
+    office.slack.say(OPS, ADA, "<@U0ME> hello");
+    (0..2).for_each(|_| _ = office.sluice(&["sweep"]).exits(1).says("conversations.history"));
+    assert_eq!(office.news(), ["@me hello"]);
 }
 
 #[test]
