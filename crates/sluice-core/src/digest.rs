@@ -27,6 +27,10 @@ impl Digest {
         Self::of(digests.into_iter().flat_map(Self::to_bytes).collect::<Vec<u8>>())
     }
 
+    pub fn from_bytes(bytes: [u8; 16]) -> Self {
+        Self(u128::from_be_bytes(bytes))
+    }
+
     pub fn to_bytes(self) -> [u8; 16] {
         self.0.to_be_bytes()
     }

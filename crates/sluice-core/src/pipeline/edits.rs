@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 
 use super::globs::Globs;
-use super::reading::{Change, Listing};
+use super::reading::{Change, Inputs, Listing};
 use crate::digest::Digest;
 
 /// What a node did to one file. `None` is a file that is not there.
@@ -47,16 +47,14 @@ impl Journal {
     }
 
     /// Turns what some globs match now into what they would match had the run edited nothing.
-    pub fn rewind(&self, listing: &mut Listing, patterns: &[String]) {
+    pub fn rewind(&self, inputs: &mut Inputs, patterns: &[String]) {
         if self.0.is_empty() || patterns.is_empty() {
             return;
         }
         let globs = Globs::new(patterns);
         for (path, origins) in self.0.iter().filter(|(path, _)| globs.matches(path)) {
-            match origins.get(&listing.get(path).copied()) {
-                Some(Some(origin)) => drop(listing.insert(path.clone(), *origin)),
-                Some(None) => drop(listing.remove(path)),
-                None => {}
+            if let Some(origin) = origins.get(&inputs.files().get(path).copied()) {
+                inputs.set(path, *origin);
             }
         }
     }

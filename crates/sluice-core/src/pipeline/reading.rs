@@ -1,7 +1,7 @@
 //! What the engine saw of a node's files. It is all that the core ever knows of them.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,39 @@ use crate::digest::Digest;
 
 /// Files by their path in the project, each with the digest of its content.
 pub type Listing = BTreeMap<String, Digest>;
+
+/// A listing that many nodes can share, with its digest, so that a large tree is not gone through for each of them.
+#[derive(Debug, Clone, Default)]
+pub struct Inputs(Option<Arc<(Listing, OnceLock<Digest>)>>);
+
+impl From<Listing> for Inputs {
+    fn from(listing: Listing) -> Self {
+        Self((!listing.is_empty()).then(|| Arc::new((listing, OnceLock::new()))))
+    }
+}
+
+impl Inputs {
+    pub fn files(&self) -> &Listing {
+        static NONE: Listing = Listing::new();
+        self.0.as_ref().map_or(&NONE, |shared| &shared.0)
+    }
+
+    /// `None` takes the file out. The others who share the listing keep it as it is.
+    pub fn set(&mut self, path: &str, content: Option<Digest>) {
+        if self.files().get(path) != content.as_ref() {
+            let (files, digest) = Arc::make_mut(self.0.get_or_insert_default());
+            files.remove(path);
+            files.extend(content.map(|content| (path.to_owned(), content)));
+            digest.take();
+        }
+    }
+
+    /// `None` if nothing matched.
+    pub fn digest(&self) -> Option<Digest> {
+        let (files, joined) = &**self.0.as_ref().filter(|shared| !shared.0.is_empty())?;
+        Some(*joined.get_or_init(|| digest(files)))
+    }
+}
 
 /// What to read of a node.
 #[derive(Debug, Clone)]
@@ -28,8 +61,8 @@ pub struct Look {
 pub struct Reading {
     /// In the order of the node's outputs; `None` for one that is missing.
     pub outputs: Vec<Option<File>>,
-    /// What its `inputs` match, less its own outputs.
-    pub inputs: Listing,
+    /// What its `inputs` match.
+    pub inputs: Inputs,
     /// Those of `Look::edited` that exist.
     pub edited: Listing,
 }

@@ -104,7 +104,7 @@ impl Isolated {
             pool: Pool::new(folder, request.invocation.jobs.unwrap_or(request.pipeline.concurrency)),
             tip_directory: mirror.directory.clone(),
             mirror: mirror.into(),
-            files: Files::default(),
+            files: Files::of(request),
             run,
             dry,
             branch,
@@ -195,8 +195,7 @@ impl Site for Isolated {
         let outputs = self.outputs(node, own.as_ref().unwrap_or(&mirror.directory), look.front).await?;
         let mut inputs = self.files.list(&mirror.directory, &node.inputs, Purpose::Inputs).await?;
         inputs.extend(self.at_home.inputs(&self.files, &node.inputs, &mirror.directory).await?);
-        node.outputs.iter().for_each(|output| _ = inputs.remove(&output.path));
-        Ok(Reading { outputs, inputs, edited: self.files.named(&mirror.directory, &look.edited).await? })
+        Ok(Reading { outputs, inputs: inputs.into(), edited: self.files.named(&mirror.directory, &look.edited).await? })
     }
 
     async fn enter(&self, entry: &Entry) -> Result<PathBuf> {
@@ -251,6 +250,7 @@ impl Site for Isolated {
         if self.dry {
             return Ok(Vec::new());
         }
+        self.files.remember();
         join_all(self.pool.drain().into_iter().map(|worktree| self.dismantle(worktree))).await;
         Mirror::delete_all(&self.pool.folder);
         // It is not empty if a worktree stays.

@@ -184,7 +184,7 @@ impl<'a> Driver<'a> {
             Action::Ask(id, question) => self.record(Entry::Ask(id, question)),
             Action::Withdraw(id) => self.record(Entry::Withdraw(id)),
             Action::StoreRetired(node) => self.record(Entry::Retired(node)),
-            Action::Remember(digest, listing) => self.run.remember(digest, &listing),
+            Action::Remember(digest, listing) => self.run.remember(digest, listing.files()),
             Action::Reshaped => self.run.books.iter_mut().for_each(|books| books.reshaped = true),
             Action::Tell(remark) => self.observer.remark(&remark),
         }

@@ -5,8 +5,8 @@ use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use ignore::WalkBuilder;
@@ -14,23 +14,33 @@ use sluice_core::digest::Digest;
 use sluice_core::pipeline::definition::Node;
 use sluice_core::pipeline::front_matter;
 use sluice_core::pipeline::globs::{self, Globs};
-use sluice_core::pipeline::reading::{self, File, Listing, Look, Reading};
+use sluice_core::pipeline::reading::{self, File, Inputs, Listing, Look, Reading};
 use tokio::sync::Semaphore;
+
+use super::Request;
+use super::known::{Content, Known};
 
 /// A file up to this size is read sooner than another thread could be woken for it.
 const SMALL: u64 = 128 << 10;
 /// The coarsest clock that a file system stamps by. A file that changed more recently may change again unseen.
 const SETTLED: Duration = Duration::from_secs(2);
 const READERS: usize = 4;
+/// A file is read in pieces, of which the first is enough for its front matter.
+const PIECE: u64 = front_matter::LIMIT as u64 + 1;
 
 #[derive(Clone)]
 pub struct Files(Arc<Shared>);
 
 struct Shared {
-    /// Content by stamp, so that a tree which many nodes read is hashed once.
-    known: Mutex<HashMap<Digest, Digest>>,
+    known: Known,
+    dry: bool,
     readers: Semaphore,
+    /// The walks of `inputs` that someone is waiting for.
+    walks: Mutex<HashMap<Vec<String>, Weak<LastWalk>>>,
 }
+
+/// When it began, and what it found.
+type LastWalk = tokio::sync::Mutex<Option<(Instant, Inputs)>>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -39,18 +49,44 @@ pub enum Purpose {
     Edits,
 }
 
-impl Default for Files {
-    fn default() -> Self {
-        Self(Arc::new(Shared { known: Mutex::default(), readers: Semaphore::new(READERS) }))
-    }
-}
-
 impl Files {
+    pub fn of(request: &Request) -> Self {
+        let (known, readers) = (Known::kept_in(request.folder.digests()), Semaphore::new(READERS));
+        Self(Arc::new(Shared { known, dry: request.dry, readers, walks: Mutex::default() }))
+    }
+
+    /// Keeps the digests for the next start.
+    pub fn remember(&self) {
+        if !self.0.dry {
+            self.0.known.save();
+        }
+    }
+
+    /// `root` is the same in every call.
     pub async fn read(&self, root: &Path, look: &Look) -> Result<Reading> {
         let outputs = self.outputs(root, &look.node, look.front).await?;
-        let mut inputs = self.list(root, &look.node.inputs, Purpose::Inputs).await?;
-        look.node.outputs.iter().for_each(|output| _ = inputs.remove(&output.path));
+        let inputs = self.inputs(root, &look.node.inputs).await?;
         Ok(Reading { outputs, inputs, edited: self.named(root, &look.edited).await? })
+    }
+
+    /// One walk serves all who had asked for the same globs by the time it began.
+    async fn inputs(&self, root: &Path, patterns: &[String]) -> Result<Inputs> {
+        if patterns.is_empty() {
+            return Ok(Inputs::default());
+        }
+        let asked = Instant::now();
+        let walk = {
+            let mut walks = self.0.walks.lock().unwrap_or_else(PoisonError::into_inner);
+            let walk = walks.get(patterns).and_then(Weak::upgrade).unwrap_or_default();
+            walks.insert(patterns.to_vec(), Arc::downgrade(&walk));
+            walk
+        };
+        let mut last = walk.lock().await;
+        if let Some((_, found)) = last.as_ref().filter(|(began, _)| *began > asked) {
+            return Ok(found.clone());
+        }
+        let (began, found) = (Instant::now(), self.list(root, patterns, Purpose::Inputs).await?.into());
+        Ok(last.insert((began, found)).1.clone())
     }
 
     pub async fn outputs(&self, root: &Path, node: &Node, front: bool) -> Result<Vec<Option<File>>> {
@@ -63,8 +99,8 @@ impl Files {
 
     pub async fn output(&self, path: PathBuf, front: bool) -> Result<Option<File>> {
         match present(fs::metadata(&path)).with_context(|| unreadable(&path))? {
-            Some(found) if found.is_file() && found.len() <= SMALL => file(&path, &found, front),
-            Some(found) if found.is_file() => self.aside(move |_| file(&path, &found, front)).await,
+            Some(found) if found.is_file() && found.len() <= SMALL => file(&path, &found, front, u64::MAX),
+            Some(found) if found.is_file() => self.aside(move |files| files.known_file(&path, &found, front)).await,
             Some(found) if found.is_dir() => self.aside(move |files| files.folder(&path, &found)).await.map(Some),
             _ => Ok(None),
         }
@@ -125,14 +161,21 @@ impl Files {
     fn content(&self, path: &Path) -> Result<Option<Digest>> {
         let found = present(fs::metadata(path)).with_context(|| unreadable(path))?;
         let Some(found) = found.filter(Metadata::is_file) else { return Ok(None) };
-        let known = || self.0.known.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(digest) = known().get(&stamp(&found)) {
-            return Ok(Some(*digest));
-        }
-        let settled = age(&found) > SETTLED;
-        let digest = file(path, &found, false)?.map(|file| file.digest);
-        known().extend(digest.filter(|_| settled).map(|digest| (stamp(&found), digest)));
-        Ok(digest)
+        Ok(self.known_file(path, &found, false)?.map(|file| file.digest))
+    }
+
+    /// The same as `file`, but a file that is known by its stamp is read no further than its front matter.
+    fn known_file(&self, path: &Path, found: &Metadata, wants_front: bool) -> Result<Option<File>> {
+        let stamp = stamp(found);
+        let Some(Content { digest, lines }) = self.0.known.get(stamp) else {
+            let (settled, file) = (age(found) > SETTLED, file(path, found, wants_front, u64::MAX)?);
+            if let Some(File { digest, lines, .. }) = file.as_ref().filter(|_| settled) {
+                self.0.known.insert(stamp, Content { digest: *digest, lines: *lines });
+            }
+            return Ok(file);
+        };
+        let front = if wants_front { file(path, found, true, PIECE)?.and_then(|head| head.front) } else { None };
+        Ok(Some(File { digest, stamp, is_empty: found.len() == 0, lines, front, foreign: false }))
     }
 
     /// An output that is a folder counts as all that is in it.
@@ -144,21 +187,20 @@ impl Files {
 }
 
 /// One pass gives the digest, the line count and the front matter, in memory that does not grow with the file.
-fn file(path: &Path, found: &Metadata, wants_front: bool) -> Result<Option<File>> {
+fn file(path: &Path, found: &Metadata, wants_front: bool, at_most: u64) -> Result<Option<File>> {
     let read = || {
-        let (mut source, mut hasher) = (fs::File::open(path)?, blake3::Hasher::new());
+        let (mut source, mut hasher) = (fs::File::open(path)?.take(at_most), blake3::Hasher::new());
         let (mut piece, mut front, mut lines) = (Vec::new(), None, 0);
-        let size = front_matter::LIMIT as u64 + 1;
-        piece.reserve(size.min(found.len() + 1) as usize);
+        piece.reserve(PIECE.min(found.len() + 1) as usize);
         loop {
             piece.clear();
-            let length = source.by_ref().take(size).read_to_end(&mut piece)?;
+            let length = source.by_ref().take(PIECE).read_to_end(&mut piece)?;
             hasher.update(&piece);
             lines += piece.iter().filter(|byte| **byte == b'\n').count() as u64;
             if wants_front && front.is_none() {
                 front = Some(front_matter::parse(&piece).map(Arc::new));
             }
-            if (length as u64) < size {
+            if (length as u64) < PIECE {
                 let (digest, is_empty) = (hasher.finalize().into(), hasher.count() == 0);
                 return Ok(File { digest, stamp: stamp(found), is_empty, lines, front, foreign: false });
             }

@@ -62,6 +62,10 @@ impl Folder {
         self.0.join("editing")
     }
 
+    pub(super) fn digests(&self) -> PathBuf {
+        self.0.join("digests")
+    }
+
     pub(super) fn listings(&self) -> PathBuf {
         self.0.join("listings")
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
@@ -13,8 +13,8 @@ use sluice_core::pipeline::globs::Globs;
 use sluice_core::pipeline::reading::{self, Change, Listing, Look, Reading};
 
 use super::files::{self, Files, Purpose};
-use super::folder::{self, Folder};
 use super::site::{Entry, Site};
+use super::{Request, folder};
 
 pub struct InPlace {
     project: PathBuf,
@@ -40,8 +40,9 @@ struct Editing {
 }
 
 impl InPlace {
-    pub fn new(project: &Path, folder: &Folder) -> Self {
-        let (files, at_work) = Default::default();
+    pub fn new(request: &Request) -> Self {
+        let Request { project, folder, .. } = request;
+        let (files, at_work) = (Files::of(request), Mutex::default());
         Self { project: project.to_owned(), journal: folder.editing(), files, at_work }
     }
 
@@ -83,8 +84,7 @@ impl Site for InPlace {
             let inputs = Globs::new(&look.node.inputs);
             for editing in editors {
                 for change in self.changes(&editing).await?.into_iter().filter(|it| inputs.matches(&it.path)) {
-                    reading.inputs.remove(&change.path);
-                    reading.inputs.extend(change.before.map(|before| (change.path, before)));
+                    reading.inputs.set(&change.path, change.before);
                 }
             }
         }
@@ -116,6 +116,11 @@ impl Site for InPlace {
         };
         let outputs = self.files.outputs(&self.project, node, front).await?;
         Ok((Reading { outputs, ..Reading::default() }, changes))
+    }
+
+    async fn close(&self) -> Result<Vec<String>> {
+        self.files.remember();
+        Ok(Vec::new())
     }
 
     fn release(&self, node: &str, _succeeded: bool) {

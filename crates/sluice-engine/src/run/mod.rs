@@ -10,6 +10,7 @@ pub mod files;
 pub(crate) mod folder;
 mod in_place;
 mod job;
+mod known;
 pub mod logs;
 mod manifest;
 pub mod papers;
@@ -197,7 +198,7 @@ impl Run {
     async fn open_site(&mut self) -> Result<Box<dyn Site>> {
         let (request, machine) = (&self.request, &self.machine);
         Ok(match request.pipeline.isolation {
-            Isolation::None => Box::new(InPlace::new(&request.project, &request.folder)),
+            Isolation::None => Box::new(InPlace::new(request)),
             Isolation::Worktree => {
                 let outputs: Vec<_> = machine.shown().flat_map(|id| machine.node(id).outputs.clone()).collect();
                 Box::new(Isolated::open(&self.home, request, &outputs).await?)

@@ -46,7 +46,5 @@ pub trait Site: Send + Sync {
     fn release(&self, node: &str, succeeded: bool);
 
     /// The run is over for now. Returns remarks for its summary.
-    async fn close(&self) -> Result<Vec<String>> {
-        Ok(Vec::new())
-    }
+    async fn close(&self) -> Result<Vec<String>>;
 }

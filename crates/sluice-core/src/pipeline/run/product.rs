@@ -9,7 +9,7 @@ use crate::digest::Digest;
 use crate::pipeline::definition::{Node, NodeId, Upstream, Work};
 use crate::pipeline::edits;
 use crate::pipeline::front_matter::FrontMatter;
-use crate::pipeline::reading::{self, Listing, Reading};
+use crate::pipeline::reading::{Inputs, Reading};
 use crate::pipeline::record::Basis;
 
 pub(super) struct Product {
@@ -115,18 +115,18 @@ impl Run {
             .filter_map(move |up| Some((*up, view(self.product(*up)?))))
     }
 
-    /// What a node's `inputs` count as.
-    pub(super) fn inputs_digest(&self, id: NodeId, inputs: &mut Listing) -> Option<Digest> {
+    /// What a node's `inputs` count as. Its own outputs are never among them.
+    pub(super) fn inputs_digest(&self, id: NodeId, inputs: &mut Inputs) -> Option<Digest> {
         let slot = self.slot(id);
         if slot.shielded {
             self.journal.rewind(inputs, &slot.node.inputs);
-            slot.node.outputs.iter().for_each(|output| _ = inputs.remove(&output.path));
         }
-        (!inputs.is_empty()).then(|| reading::digest(inputs))
+        slot.node.outputs.iter().for_each(|output| inputs.set(&output.path, None));
+        inputs.digest()
     }
 
     /// Whether a node's last success rests on other inputs than these.
-    pub fn inputs_moved(&self, id: NodeId, mut inputs: Listing) -> bool {
+    pub fn inputs_moved(&self, id: NodeId, mut inputs: Inputs) -> bool {
         self.record(id).done.as_ref().is_some_and(|done| done.basis.inputs != self.inputs_digest(id, &mut inputs))
     }
 

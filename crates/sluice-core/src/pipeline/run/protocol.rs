@@ -7,7 +7,7 @@ use crate::budget::{Limits, Usage};
 use crate::digest::Digest;
 use crate::gate::GateKind;
 use crate::pipeline::definition::NodeId;
-use crate::pipeline::reading::{Change, Listing, Reading};
+use crate::pipeline::reading::{Change, Inputs, Listing, Reading};
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -102,7 +102,7 @@ pub enum Action {
     Claim(NodeId),
     Ask(NodeId, Question),
     Withdraw(NodeId),
-    Remember(Digest, Listing),
+    Remember(Digest, Inputs),
     /// One of `Run::retired` changed.
     StoreRetired(String),
     /// Entries came or went, so `Run::shown` differs.

@@ -172,10 +172,10 @@ impl Run {
             (Some(_), ..) if by_agent && judgement.accepted() => Finding::Accepted,
             (Some(_), ..) => Finding::StillDue,
             (None, Some(earlier), _) => {
-                Finding::Stale(self.why_stale(id, &earlier.basis, basis, &reading.inputs, around))
+                Finding::Stale(self.why_stale(id, &earlier.basis, basis, reading.inputs.files(), around))
             }
             (None, None, Some(done)) if !done.basis.same(basis) => {
-                Finding::Stale(self.why_stale(id, &done.basis, basis, &reading.inputs, around))
+                Finding::Stale(self.why_stale(id, &done.basis, basis, reading.inputs.files(), around))
             }
             (None, None, Some(_)) if self.journal.all_undone(&record.edits, &reading.edited) => {
                 Finding::Stale("its edits were undone".to_owned())

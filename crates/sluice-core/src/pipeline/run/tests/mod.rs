@@ -89,7 +89,7 @@ impl World {
         };
         Reading {
             outputs: look.node.outputs.iter().map(|output| self.files.get(&output.path).map(file)).collect(),
-            inputs: self.glob(&look.node.inputs),
+            inputs: self.glob(&look.node.inputs).into(),
             edited: self.list(|path| look.edited.contains(path)),
         }
     }
@@ -134,7 +134,7 @@ impl Process {
                     Action::Ask(id, question) => self.questions.push((id, Some(question))),
                     Action::Withdraw(id) => self.questions.push((id, None)),
                     Action::StoreRetired(node) => self.retired.push(node),
-                    Action::Remember(digest, listing) => drop(world.listings.insert(digest, listing)),
+                    Action::Remember(digest, listing) => drop(world.listings.insert(digest, listing.files().clone())),
                     Action::Land(_) | Action::Charge(..) | Action::Claim(_) | Action::Reshaped | Action::Tell(_) => {}
                 }
             }
