@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::agent::AgentConfig;
 use crate::budget::Limits;
 use crate::diagnostic::{Problems, Report, Source};
@@ -16,7 +18,27 @@ pub struct Config {
     pub agents: BTreeMap<String, Arc<AgentConfig>>,
     /// The limits of a run that sets none.
     pub budget: Limits,
+    pub workers: Workers,
     pub workflows: Settings,
+}
+
+/// The machines that attempts are handed to. With neither setting, they run here.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Workers {
+    pub temporal: Option<String>,
+    pub git_remote: Option<String>,
+}
+
+impl Workers {
+    pub fn or(self, fallback: &Self) -> Self {
+        let Self { temporal, git_remote } = fallback.clone();
+        Self { temporal: self.temporal.or(temporal), git_remote: self.git_remote.or(git_remote) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl Config {
@@ -39,6 +61,11 @@ impl Config {
             config.budget = Limits::read(&budget);
             budget.assign("per_day_usd", &mut config.workflows.budget_per_day_usd, settings::dollars);
             budget.deny_unknown();
+        }
+        if let Some(workers) = root.get("workers").and_then(|field| field.table()) {
+            let text = |key| workers.get(key).and_then(|field| field.string());
+            config.workers = Workers { temporal: text("temporal"), git_remote: text("git_remote") };
+            workers.deny_unknown();
         }
         root.deny_unknown();
         report.finish(config)

@@ -20,6 +20,7 @@ pub mod outbox;
 pub mod process;
 pub mod profile;
 pub mod provider;
+pub mod remote;
 pub mod run;
 pub mod secrets;
 pub mod step;

@@ -37,8 +37,11 @@ static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(|| {
         if SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
             known.remember(&value.to_string_lossy());
         }
+        // Temporal's keys are withheld too: whoever has one can run commands on every worker.
         let can_post = ["GITHUB_", "GH_", "SLACK_", "SLUICE_"].iter().any(|service| name.starts_with(service));
-        if can_post && name.ends_with("_TOKEN") {
+        if can_post && name.ends_with("_TOKEN")
+            || ["TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA"].contains(&&*name)
+        {
             known.withheld.push(name.into_owned());
         }
     }

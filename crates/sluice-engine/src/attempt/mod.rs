@@ -18,6 +18,7 @@ use sluice_core::digest::Digest;
 use tokio_util::sync::CancellationToken;
 
 pub use self::monitor::Monitor;
+pub(crate) use self::transcript::Transcript;
 use crate::agent::Agents;
 use crate::process::{Marker, ProcessId, Program, Streams};
 
@@ -81,6 +82,8 @@ pub enum Signal {
     Spent(Usage),
     /// The last action, at most a few times a second.
     Progress(String),
+    /// Something that the person should hear of now.
+    Remark(String),
 }
 
 pub type Signals<'a> = &'a (dyn Fn(Signal) + Send + Sync);

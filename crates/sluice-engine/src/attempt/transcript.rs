@@ -23,6 +23,18 @@ impl Transcript {
         self.append(text.as_bytes()).map_err(|error| format!("cannot write {}: {error}", self.path.display()))
     }
 
+    pub fn length(&self) -> u64 {
+        self.file.as_ref().map_or(0, |(_, length)| *length)
+    }
+
+    /// Drops what was written after it had this length.
+    pub fn cut(&mut self, to: u64) {
+        if let Some((_, length)) = self.file.as_mut().filter(|(file, length)| to < *length && file.set_len(to).is_ok())
+        {
+            *length = to;
+        }
+    }
+
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         let (file, length) = match &mut self.file {
             Some(open) => open,

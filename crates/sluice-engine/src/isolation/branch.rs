@@ -83,11 +83,12 @@ impl Branch {
     /// Moving a branch under a checkout would make that look as if it had undone the run's work.
     pub(super) async fn refuse_if_checked_out(&self) -> Result<()> {
         let worktrees = self.git.worktrees(&self.project.location.lock_shared().await?).await?;
-        let Some(there) = worktrees.iter().find(|worktree| worktree.branch.as_ref() == Some(&self.name)) else {
-            return Ok(());
-        };
-        let problem =
-            Diagnostic::new(format!("the run's branch {} is checked out in {}", self.name, there.path.display()));
+        let kept = format!("{KEPT}/{}/", segment(&self.run));
+        let is_ours = |branch: &&String| **branch == self.name || format!("refs/heads/{branch}").starts_with(&kept);
+        let ours =
+            worktrees.iter().find_map(|worktree| Some((worktree.branch.as_ref().filter(is_ours)?, &worktree.path)));
+        let Some((branch, there)) = ours else { return Ok(()) };
+        let problem = Diagnostic::new(format!("the run's branch {branch} is checked out in {}", there.display()));
         Err(Problems::from(problem.help("switch to another branch there, or run `git switch --detach`")).into())
     }
 

@@ -196,8 +196,13 @@ impl<'a> Driver<'a> {
             return Ok(());
         }
         let (machine, request) = (&self.run.machine, &self.run.request);
-        let mut needs = HashMap::new();
+        let (mut needs, mut remote) = (HashMap::new(), None);
         for node in machine.shown().filter(|id| machine.is_wanted(*id)).map(|id| machine.node(id)) {
+            // A worker checks its own agents.
+            if let Some(workers) = self.shop.remote_for(node) {
+                remote = Some(workers);
+                continue;
+            }
             let work = if let Work::ForEach(fan) = &node.work { &fan.work } else { &node.work };
             let Work::Agent(work) = work else { continue };
             for model in [&work.model].into_iter().chain(&work.high) {
@@ -214,6 +219,9 @@ impl<'a> Driver<'a> {
                 request.needs_prices,
             );
             problems.extend(checked.await.err().filter(|problem| said.insert(problem.message.clone())));
+        }
+        if let Some(remote) = remote {
+            problems.extend(remote.check().await.err());
         }
         if problems.is_empty() { Ok(()) } else { Err(Problems(problems).into()) }
     }
@@ -293,6 +301,7 @@ impl<'a> Driver<'a> {
             for node in self.releases.drain(..) {
                 let id = run.machine.find(&node);
                 if id.is_none_or(|id| !run.machine.is_landing(id)) {
+                    self.shop.remote.iter().for_each(|remote| remote.release(&node));
                     self.shop.site.release(&node, id.is_some_and(|id| run.machine.record(id).due.is_none()));
                 }
             }
@@ -341,6 +350,7 @@ impl<'a> Driver<'a> {
                 self.record(Entry::Progressed(id, None, None));
             }
             Signal::Spent(total) => self.handle(Event::Spent(id, total)),
+            Signal::Remark(remark) => self.observer.remark(&remark),
             Signal::Progress(action) => {
                 self.observer.acted(id, &action);
                 let stored = self.progress_stored.entry(id).or_insert_with(Instant::now);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use sluice_core::agent::{AgentKind, Ending, Outcome};
 use sluice_core::digest::Digest;
-use sluice_core::pipeline::definition::{NodeId, Output, Work};
+use sluice_core::pipeline::definition::{Node, NodeId, Output, Work};
 use sluice_core::pipeline::run::{Ended, Launch, Run as Machine, Task};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
@@ -19,6 +19,7 @@ use super::folder::Folder;
 use super::site::{Entry, Site};
 use crate::agent::Agents;
 use crate::attempt::{self, AgentJob, Job, Resume, Signal};
+use crate::remote::{Errand, Remote};
 
 /// Files are stamped by a clock that moves in steps of up to this.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
@@ -30,8 +31,8 @@ pub(super) struct Workshop {
     pub marker: Arc<str>,
     pub env: Vec<(String, String)>,
     pub site: Box<dyn Site>,
-    /// Nodes work away from the project directory, so each must be brought the files that it needs.
-    pub moves_files: bool,
+    pub isolated: bool,
+    pub remote: Option<Remote>,
     pub agents: Agents,
     pub signals: UnboundedSender<(NodeId, Signal)>,
 }
@@ -43,9 +44,16 @@ pub(super) struct Order {
     front: bool,
     preserve: Vec<String>,
     job: Job,
+    basis: Digest,
+    model_label: Option<String>,
 }
 
 impl Workshop {
+    /// `None` for a node that runs on this machine.
+    pub fn remote_for(&self, node: &Node) -> Option<&Remote> {
+        self.remote.as_ref().filter(|remote| remote.takes(node))
+    }
+
     pub fn order(&self, machine: &Machine, launch: Launch) -> Order {
         let Launch { node: id, attempt, task, preserve } = launch;
         let (node, record) = (machine.node(id).clone(), machine.record(id));
@@ -66,6 +74,8 @@ impl Workshop {
         ];
         let mut env = node.environment();
         env.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())).into_iter().chain(self.env.clone()));
+        let model_label = if let Task::Prompt { model_label, .. } = &task { Some(model_label.clone()) } else { None };
+        let basis = record.due.as_ref().map(|due| due.basis.digest()).unwrap_or_default();
         let work = match (task, &node.work) {
             (Task::Command, Work::Command(script)) => attempt::Work::Shell(script.to_string()),
             (Task::Prompt { full, follow_up, model, .. }, Work::Agent(work)) => {
@@ -96,9 +106,10 @@ impl Workshop {
             stale_after: node.rules.stale_after,
             timeout: node.rules.timeout,
         };
-        let upstream = if self.moves_files { written_before(machine, id) } else { Vec::new() };
+        let upstream =
+            if self.isolated || self.remote_for(&node).is_some() { written_before(machine, id) } else { Vec::new() };
         let entry = Entry { is_attempt: !matches!(job.work, attempt::Work::VerifyOnly), upstream, node };
-        Order { id, number: record.dispatches, front: machine.look(id).front, preserve, job, entry }
+        Order { id, number: record.dispatches, front: machine.look(id).front, preserve, job, entry, basis, model_label }
     }
 
     pub async fn carry_out(&self, order: Order, stop: CancellationToken) -> Ended {
@@ -107,7 +118,14 @@ impl Workshop {
             let directory = self.site.enter(&order.entry).await?;
             self.prepare(&order, &directory).await?;
             let signals = |signal| drop(self.signals.send((order.id, signal)));
-            outcome = attempt::perform(&self.agents, Job { directory, ..order.job }, &signals, stop).await;
+            let job = Job { directory, ..order.job };
+            outcome = match self.remote_for(&order.entry.node) {
+                Some(remote) => {
+                    let errand = Errand { entry: &order.entry, basis: order.basis, model: order.model_label };
+                    remote.perform(errand, job, &signals, stop).await?
+                }
+                None => attempt::perform(&self.agents, job, &signals, stop).await,
+            };
             self.site.collect(&order.entry.node, order.front).await
         };
         match work.await {

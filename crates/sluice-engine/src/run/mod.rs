@@ -52,6 +52,7 @@ use crate::agent::Agents;
 use crate::home::Home;
 use crate::isolation::Isolated;
 use crate::process::{self, ProcessId};
+use crate::remote::Remote;
 pub use crate::store::runs::resumable;
 use crate::store::runs::{self, Opening};
 use crate::store::{Store, attempts};
@@ -177,18 +178,25 @@ impl Run {
         let (signals, received) = tokio::sync::mpsc::unbounded_channel();
         let folder = self.request.found.as_ref().map(|found| found.folder().to_string_lossy().into_owned());
         let own = folder.map(|folder| ("SLUICE_PIPELINE_DIR".to_owned(), folder));
+        let remote = Remote::open(&self.home, &self.home.config()?, &self.request).await?;
         let shop = Arc::new(Workshop {
             name: self.name().to_owned(),
             folder: self.request.folder.clone(),
             marker: marker(&self.request.folder).into(),
             env: own.into_iter().chain(self.request.env.clone()).collect(),
             site: self.open_site().await?,
-            moves_files: self.request.pipeline.isolation == Isolation::Worktree,
+            isolated: self.request.pipeline.isolation == Isolation::Worktree,
+            remote,
             agents: agents.clone(),
             signals,
         });
         let driven = Driver::new(self, shop.clone(), received, observer).drive(stop).await;
         let stale = self.stale_already(&*shop.site).await;
+        if let Some(remote) = &shop.remote
+            && let Err(error) = remote.close(driven.is_ok() && self.machine.status() == RunStatus::Success).await
+        {
+            self.remarks.push(format!("cannot tidy up after the workers: {error:#}"));
+        }
         let closed = shop.site.close().await;
         driven?;
         self.remarks.extend(closed?);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sluice_core::budget::{Limits, Usage};
-use sluice_core::config::Config;
+use sluice_core::config::{Config, Workers};
 use sluice_core::diagnostic::{Diagnostic, Problems};
 use sluice_core::pipeline::definition::Pipeline;
 use sluice_core::pipeline::run::Options;
@@ -28,6 +28,9 @@ pub struct Invocation {
     pub jobs: Option<usize>,
     pub barrier: bool,
     pub limits: Limits,
+    pub workers: Workers,
+    /// Use no workers, whatever the configuration says.
+    pub local: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -80,6 +83,8 @@ impl Invocation {
             ("--agent", self.agent.clone()),
             ("--phase", self.phase.clone()),
             ("-j", self.jobs.map(|jobs| jobs.to_string())),
+            ("--temporal", self.workers.temporal.clone()),
+            ("--git-remote", self.workers.git_remote.clone()),
             ("--max-tokens", self.limits.tokens.map(|tokens| tokens.to_string())),
             ("--max-cost", self.limits.cost.map(|cost| cost.to_string())),
         ];
@@ -92,8 +97,9 @@ impl Invocation {
         };
         let pipeline =
             if self.pipeline.starts_with('-') { format!("./{}", self.pipeline) } else { self.pipeline.clone() };
-        let barrier = self.barrier.then(|| "--barrier".to_owned());
-        [pipeline].into_iter().chain(params.chain(flags).flat_map(words)).chain(barrier).collect()
+        let switches = [("--barrier", self.barrier), ("--local", self.local)];
+        let switches = switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_owned());
+        [pipeline].into_iter().chain(params.chain(flags).flat_map(words)).chain(switches).collect()
     }
 }
 

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use sluice_core::budget::Limits;
+use sluice_core::config::Workers;
 use sluice_engine::agent::Agents;
 use sluice_engine::process::interruption;
 use sluice_engine::run::{Invocation, Request, Rerun, Run, RunStatus, Summary};
@@ -41,6 +42,15 @@ pub struct Args {
     /// Stop once the run has cost this many US dollars
     #[arg(long, value_name = "USD", value_parser = dollars)]
     max_cost: Option<f64>,
+    /// Hand the attempts to workers, through this Temporal server [default: TEMPORAL_ADDRESS]
+    #[arg(long, value_name = "ADDRESS")]
+    temporal: Option<String>,
+    /// The git remote that carries files to the workers and back, your uncommitted work included
+    #[arg(long, value_name = "URL")]
+    git_remote: Option<String>,
+    /// Use no workers, whatever config.toml says
+    #[arg(long, conflicts_with_all = ["temporal", "git_remote"])]
+    local: bool,
     /// Start a batch, wait for all of it, and repeat
     #[arg(long)]
     barrier: bool,
@@ -87,8 +97,19 @@ pub fn rerun(RerunArgs { run, nodes, note }: RerunArgs, context: &Context) -> Re
 async fn conduct(args: Args, mut rerun: Option<Rerun>, context: &Context) -> Result<ExitCode> {
     let Selection { pipeline, params, agent } = args.selection;
     let (jobs, limits) = (args.jobs.map(|jobs| jobs as usize), Limits { tokens: args.max_tokens, cost: args.max_cost });
-    let mut invocation =
-        Invocation { pipeline, params, name: args.name, agent, phase: args.phase, jobs, barrier: args.barrier, limits };
+    let workers = Workers { temporal: args.temporal, git_remote: args.git_remote };
+    let mut invocation = Invocation {
+        pipeline,
+        params,
+        name: args.name,
+        agent,
+        phase: args.phase,
+        jobs,
+        barrier: args.barrier,
+        limits,
+        workers,
+        local: args.local,
+    };
     let (config, stop) = (context.home.config()?, interruption()?);
     let agents = Agents::new(&context.home, &config);
     loop {

@@ -51,8 +51,9 @@ impl<'a> Chat<'a> {
         match &earlier {
             // The limits that a person gave a run hold until a person gives others.
             Some(earlier) => {
-                let Invocation { limits, jobs, agent, .. } = earlier.invocation.clone();
-                invocation = Invocation { limits, jobs, agent: invocation.agent.or(agent), ..invocation };
+                let Invocation { limits, jobs, agent, workers, local, .. } = earlier.invocation.clone();
+                invocation =
+                    Invocation { limits, jobs, workers, local, agent: invocation.agent.or(agent), ..invocation };
             }
             None if invocation.name.is_some() => bail!("no run is named `{name}`; leave `name` out to start one"),
             None => {}

@@ -1,6 +1,6 @@
 //! The bundled pipelines that change code, with a script for an agent.
 
-use crate::isolation::dispatched;
+use crate::repository::dispatched;
 use crate::sandbox::Sandbox;
 
 #[test]

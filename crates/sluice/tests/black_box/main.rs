@@ -7,6 +7,7 @@ mod code_pipelines;
 mod github;
 mod isolation;
 mod profile;
+pub mod repository;
 mod runs;
 mod sandbox;
 mod slack;

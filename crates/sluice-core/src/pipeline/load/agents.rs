@@ -101,7 +101,7 @@ fn declaration(field: &Field) -> Option<AgentConfig> {
 }
 
 /// The model that a label stands for; `None` is the runtime's own default.
-pub(super) fn model(agent: &AgentConfig, label: &str) -> Result<Option<String>, Diagnostic> {
+pub fn model(agent: &AgentConfig, label: &str) -> Result<Option<String>, Diagnostic> {
     let is_tier = matches!(label, "low" | "high");
     let model = if is_tier { agent.models.get(label).map(String::as_str) } else { Some(label) };
     let name = &agent.name;

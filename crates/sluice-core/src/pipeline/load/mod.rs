@@ -18,7 +18,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use self::agents::Agents;
-pub use self::agents::{STOCK, low_model};
+pub use self::agents::{STOCK, low_model, model};
 use self::expand::Graph;
 pub use self::shape::depths;
 use self::table::NodeTable;

@@ -1,0 +1,210 @@
+//! Packs what an attempt needs into a commit, and writes what it changed back into its directory.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use sluice_core::agent::AgentConfig;
+use sluice_core::config::Config;
+use tokio::sync::RwLock;
+
+use super::Errand;
+use super::follow::Follower;
+use super::protocol::{EXTRAS, PARCEL, Parcel, TRANSCRIPT};
+use crate::attempt::{Job, Work};
+use crate::git::{Change, Git, Project, Stage, name_some};
+use crate::run::Request;
+use crate::run::files::{Files, Purpose, all_at, present};
+use crate::run::folder::replace;
+
+const PIPELINE_DIR: &str = "SLUICE_PIPELINE_DIR";
+/// A folder with more than this is not just a pipeline's, and is not pushed to a remote unasked.
+const MOST_PIPELINE_FILES: usize = 200;
+
+pub struct Packer {
+    pub project: Project,
+    /// The agents of the user's configuration, whose settings stay on this machine.
+    own_agents: HashSet<String>,
+    needs_prices: bool,
+    files: Files,
+    /// Nodes that work in place share a directory, and no snapshot should hold half of another's result.
+    directory: RwLock<()>,
+}
+
+/// Paths are from the top of the working tree.
+pub struct Plan {
+    /// As seen from the job's own directory, which may be in a worktree.
+    project: Project,
+    parcel: Parcel,
+    /// They go even if git ignores them.
+    needed: Vec<PathBuf>,
+    /// Files from outside the working tree, each with its place in the snapshot.
+    extras: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Packer {
+    pub fn new(project: Project, config: &Config, request: &Request) -> Self {
+        let (own_agents, needs_prices) = (config.agents.keys().cloned().collect(), request.needs_prices);
+        Self { project, own_agents, needs_prices, files: Files::default(), directory: RwLock::default() }
+    }
+
+    pub async fn plan(&self, errand: &Errand<'_>, job: &Job) -> Result<Plan> {
+        let (node, prefix) = (&errand.entry.node, &self.project.prefix);
+        let project = match job.directory == self.project.directory() {
+            true => self.project.clone(),
+            false => self.project.in_worktree(Git::at(&job.directory).locate().await?),
+        };
+        let mounts = vec![(job.directory.to_string_lossy().into_owned(), prefix.clone())];
+        let (model, needs_prices) = (errand.model.clone(), self.needs_prices);
+        let parcel = Parcel { job: job.clone(), model, needs_prices, mounts, outputs: Vec::new(), head: None };
+        let mut plan = Plan { project, parcel, needed: Vec::new(), extras: Vec::new() };
+        for output in &node.outputs {
+            let place = plan.bring(&job.directory.join(&output.path));
+            plan.parcel.outputs.push(place);
+        }
+        let inputs = self.files.list(&job.directory, &node.inputs, Purpose::Inputs).await?;
+        let earlier = errand.entry.upstream.iter().map(|output| &output.path);
+        earlier.chain(inputs.keys()).for_each(|path| drop(plan.bring(&job.directory.join(path))));
+        if let Work::Agent(agent) = &mut plan.parcel.job.work
+            && self.own_agents.contains(&agent.config.name)
+        {
+            let (name, kind) = (agent.config.name.clone(), agent.config.kind);
+            agent.config = Arc::new(AgentConfig { name, command: Vec::new(), ..AgentConfig::stock(kind) });
+        }
+        self.bring_pipeline(&mut plan, job)?;
+        Ok(plan)
+    }
+
+    fn bring_pipeline(&self, plan: &mut Plan, job: &Job) -> Result<()> {
+        let Some((_, folder)) = job.env.iter().find(|(name, _)| name == PIPELINE_DIR) else { return Ok(()) };
+        let in_repository = Path::new(folder).strip_prefix(&self.project.location.top).ok();
+        // What is in `.sluice` may well be ignored.
+        if let Some(place) = in_repository.filter(|place| !place.iter().any(|part| part == ".sluice")) {
+            plan.parcel.mounts.push((folder.clone(), place.to_owned()));
+            return Ok(());
+        }
+        if !serde_json::to_string(&(&job.work, &job.verify))?.contains(PIPELINE_DIR) {
+            return Ok(());
+        }
+        let files: Vec<PathBuf> = all_at(Path::new(folder)).take(MOST_PIPELINE_FILES + 1).collect();
+        ensure!(
+            files.len() <= MOST_PIPELINE_FILES,
+            "{folder} has over {MOST_PIPELINE_FILES} files, too many to send to a worker; give the pipeline a folder of its own"
+        );
+        let place = plan.mount(Path::new(folder));
+        for file in files {
+            plan.extras.push((file.clone(), place.join(file.strip_prefix(folder)?)));
+        }
+        Ok(())
+    }
+
+    pub async fn pack(&self, plan: &Plan) -> Result<String> {
+        let (git, folder) = (plan.project.location.git(), tempfile::tempdir()?);
+        let steady = self.directory.read().await;
+        let (stage, head) = tokio::try_join!(plan.project.capture(|_| true), git.find_commit("HEAD"))?;
+        stage.add(&plan.needed).await?;
+        drop(steady);
+        let parcel = Parcel { head: head.map(|head| head.id), ..plan.parcel.clone() };
+        let mut places = vec![plan.extras_folder().join(PARCEL)];
+        replace(&folder.path().join(&places[0]), &serde_json::to_vec(&parcel)?)?;
+        for (file, place) in &plan.extras {
+            let copy = folder.path().join(place);
+            fs::create_dir_all(copy.parent().unwrap_or(&copy))?;
+            fs::copy(file, copy).with_context(|| format!("cannot read {}", file.display()))?;
+            places.push(place.clone());
+        }
+        stage.add_from(folder.path(), &places).await?;
+        // The commit names the attempt's workflow, so no two may be the same.
+        let message = format!("Snapshot for {}\n\nSluice-Attempt: {}", parcel.job.title, uuid::Uuid::new_v4());
+        Ok(git.commit(&stage.tree().await?, parcel.head.as_deref().as_slice(), &message).await?.id)
+    }
+
+    /// Doing it twice changes nothing more.
+    pub async fn unpack(&self, plan: &Plan, snapshot: &str, result: &str, follower: &mut Follower<'_>) -> Result<()> {
+        let (git, extras) = (plan.project.location.git(), plan.extras_folder());
+        let changes = git.changes(snapshot, result).await?;
+        let (outside, inside): (Vec<Change>, _) =
+            changes.into_iter().partition(|change| change.path.starts_with(&extras));
+        for Change { path, object, .. } in outside {
+            let Some(object) = object else { continue };
+            let content = git.command("cat-file").args(["blob", &object]).bytes();
+            if path == extras.join(TRANSCRIPT) && !follower.has_whole_log() {
+                follower.replace_log(&content.await?);
+            } else if let Some(file) = plan.outside_output(&path) {
+                replace(&file, &content.await?)?;
+            }
+        }
+        if inside.is_empty() {
+            return Ok(());
+        }
+        let _alone = self.directory.write().await;
+        let stage = Stage::empty(&plan.project.location)?;
+        stage.load(snapshot).await?;
+        stage.add(&inside.iter().map(|change| &change.path).collect::<Vec<_>>()).await?;
+        let now = stage.tree().await?;
+        let mut wanted = result.to_owned();
+        if Some(&now) != git.resolve(&format!("{snapshot}^{{tree}}")).await?.as_ref() {
+            let merge = git.merge(&git.commit(&now, &[snapshot], "Changes made meanwhile").await?.id, result).await?;
+            if !merge.conflicts.is_empty() {
+                let files = name_some(&merge.conflicts);
+                bail!(
+                    "its changes conflict with those made here meanwhile, in {files}; `git show {result:.12}` has them"
+                );
+            }
+            wanted = merge.tree;
+        }
+        stage.load(&wanted).await?;
+        let (written, deleted): (Vec<&Change>, Vec<&Change>) =
+            inside.iter().partition(|change| change.object.is_some());
+        for path in deleted.iter().map(|change| &change.path) {
+            present(fs::remove_file(git.directory().join(path)))?;
+            let mut folders = path.ancestors().skip(1).take_while(|folder| *folder != plan.project.prefix);
+            // Stops at the first folder that is not empty.
+            folders.all(|folder| fs::remove_dir(git.directory().join(folder)).is_ok());
+        }
+        stage.write_files(&written.iter().map(|change| &*change.path).collect::<Vec<_>>()).await
+    }
+}
+
+impl Plan {
+    fn extras_folder(&self) -> PathBuf {
+        self.project.prefix.join(EXTRAS)
+    }
+
+    /// Sees that a file or folder is in the snapshot if it exists, and says where.
+    fn bring(&mut self, path: &Path) -> PathBuf {
+        let top = &self.project.location.top;
+        if let Ok(place) = path.strip_prefix(top) {
+            // git takes no file from behind a link or from another repository.
+            let is_plain = |file: &PathBuf| {
+                let mut folders = file.ancestors().skip(1).take_while(|folder| folder != top);
+                folders.all(|folder| !folder.is_symlink() && !folder.join(".git").exists())
+            };
+            self.needed
+                .extend(all_at(path).filter(is_plain).filter_map(|file| Some(file.strip_prefix(top).ok()?.to_owned())));
+            return place.to_owned();
+        }
+        let place = self.mount(path.parent().unwrap_or(path)).join(path.file_name().unwrap_or_default());
+        self.extras.extend(path.is_file().then(|| (path.to_owned(), place.clone())));
+        place
+    }
+
+    /// The place in the snapshot of a folder that is outside the working tree.
+    fn mount(&mut self, folder: &Path) -> PathBuf {
+        let (folder, count) = (folder.to_string_lossy(), self.parcel.mounts.len());
+        if let Some((_, place)) = self.parcel.mounts.iter().find(|(known, _)| *known == folder) {
+            return place.clone();
+        }
+        let place = self.extras_folder().join(count.to_string());
+        self.parcel.mounts.push((folder.into_owned(), place.clone()));
+        place
+    }
+
+    /// Outside the working tree, a worker can write only the node's declared outputs.
+    fn outside_output(&self, place: &Path) -> Option<PathBuf> {
+        let (folder, _) = self.parcel.mounts.iter().find(|(_, mount)| Some(&**mount) == place.parent())?;
+        self.parcel.outputs.iter().any(|output| output == place).then_some(Path::new(folder).join(place.file_name()?))
+    }
+}
