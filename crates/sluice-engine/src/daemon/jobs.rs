@@ -9,12 +9,14 @@ use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
 use sluice_core::workflow::facts::Provider;
+use sluice_core::workflow::unit::reference;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::{Notice, Voice, overdue};
-use crate::store::Store;
-use crate::sweep::polling;
+use crate::process::ProcessId;
+use crate::store::{Store, runs, turns};
+use crate::sweep::{Fault, polling};
 use crate::world::{Scene, World};
 use crate::{brief, outbox, run, turn, upkeep};
 
@@ -43,29 +45,35 @@ pub fn due(scene: Scene) -> Result<(Vec<Job>, Option<Timestamp>)> {
     Ok((jobs, post))
 }
 
+/// How some jobs went.
+#[derive(Debug, Default)]
+pub struct Report {
+    /// A line for each run and turn that got as far as it could.
+    pub endings: Vec<String>,
+    pub faults: Vec<Fault>,
+}
+
 impl Job {
-    /// Starts it, and resolves to what went wrong.
-    pub fn apart(self, world: World, stop: CancellationToken) -> BoxFuture<'static, Vec<String>> {
+    /// Starts it at once, whether or not the future is polled.
+    pub fn apart(self, world: World, stop: CancellationToken) -> BoxFuture<'static, Report> {
         let runtime = Handle::current();
         let thread = tokio::task::spawn_blocking(move || runtime.block_on(self.work(&world, stop)));
-        Box::pin(async move {
-            thread.await.unwrap_or_else(|error| Err(error.into())).unwrap_or_else(|error| vec![format!("{error:#}")])
-        })
+        let failed = |error| Report { faults: vec![Fault::new(format!("{error:#}"))], ..Report::default() };
+        Box::pin(async move { thread.await.unwrap_or_else(|error| Err(error.into())).unwrap_or_else(failed) })
     }
 
-    async fn work(self, world: &World, stop: CancellationToken) -> Result<Vec<String>> {
-        let store = &mut Store::open(&world.home)?;
-        let mut faults = Vec::new();
+    async fn work(self, world: &World, stop: CancellationToken) -> Result<Report> {
+        let (store, mut report) = (&mut Store::open(&world.home)?, Report::default());
         match self {
             Self::Poll(name) => {
                 for (_, service) in polling::services(world).filter(|(provider, _)| *provider == name) {
                     let polled = stop.run_until_cancelled(polling::poll(world, store, name, service)).await;
-                    faults.extend(polled.transpose()?.flatten());
+                    report.faults.extend(polled.transpose()?.flatten());
                 }
             }
             Self::Inspect => {
-                faults =
-                    stop.run_until_cancelled(polling::inspect(world, store)).await.transpose()?.unwrap_or_default();
+                let inspected = stop.run_until_cancelled(polling::inspect(world, store)).await;
+                report.faults = inspected.transpose()?.unwrap_or_default();
             }
             Self::Forget => _ = upkeep::forget(store, world.now(), world.config.workflows.history_keep, false)?,
             Self::Brief => _ = stop.run_until_cancelled(brief::refresh(world, store)).await.transpose()?,
@@ -73,29 +81,62 @@ impl Job {
                 posted = outbox::deliver(world, store) => posted.map(drop)?,
                 () = overdue(&stop) => {}
             },
-            Self::Turn(id) => _ = turn::drive(world.clone(), id, stop).await.with_context(|| format!("turn {id}"))?,
+            Self::Turn(id) => {
+                let turn = turn::drive(world.clone(), id, stop).await.with_context(|| format!("turn {id}"))?;
+                let line =
+                    format!("turn {} on {}: {}. {}", turn.key(), reference(&turn.unit), turn.state, turn.outcome);
+                report.endings.extend((!turn.state.is_running()).then(|| line.trim_end().to_owned()));
+            }
             Self::Run(id) => {
-                run::resume(&world.home, id, &world.agents, stop).await.context("a waiting run could not go on")?;
+                let name = runs::get(store.read(), id)?.map(|run| run.name).unwrap_or_default();
+                let resumed = run::resume(&world.home, id, &world.agents, stop).await;
+                let summary = resumed.with_context(|| format!("the run {name} could not go on"))?;
+                report.endings.push(format!("run {name}: {}", summary.status));
             }
         }
-        Ok(faults.into_iter().map(|fault| fault.message).collect())
+        Ok(report)
+    }
+
+    /// Gives up the turn and the run that it still holds. Work that ended on a full disk could not record that it let
+    /// go, and would be held for as long as the daemon lives.
+    fn let_go(self, Scene { db, now, .. }: Scene) -> Result<()> {
+        let me = ProcessId::current();
+        let run = match self {
+            Self::Turn(id) => turns::disown(db, id, me).and_then(|()| turns::get(db, id))?.and_then(|turn| turn.run),
+            Self::Run(id) => Some(id),
+            Self::Poll(_) | Self::Inspect | Self::Forget | Self::Brief | Self::Post => None,
+        };
+        let held = run.map(|id| runs::get(db, id)).transpose()?.flatten().filter(|run| run.owner == Some(me));
+        held.map_or(Ok(()), |run| runs::abandon(db, run.id, now))
     }
 }
 
 /// The daemon's jobs. One that is asked for while it runs or rests is not started.
 pub struct Jobs {
-    running: FuturesUnordered<BoxFuture<'static, (Job, Vec<String>)>>,
+    running: FuturesUnordered<BoxFuture<'static, (Job, Report)>>,
     /// Each job that may not start, and until when; with no time, it is running.
     busy: HashMap<Job, Option<Instant>>,
     /// What each job last complained of.
-    faults: HashMap<Job, Vec<String>>,
+    faults: HashMap<Job, Vec<Fault>>,
+    /// Those that have ended, and may still hold something.
+    ended: Vec<Job>,
     stop: CancellationToken,
     say: Voice,
 }
 
 impl Jobs {
     pub fn new(stop: CancellationToken, say: Voice) -> Self {
-        Self { running: FuturesUnordered::new(), busy: HashMap::new(), faults: HashMap::new(), stop, say }
+        let (running, busy, faults, ended) = Default::default();
+        Self { running, busy, faults, ended, stop, say }
+    }
+
+    /// Call it before starting any: what a job holds once it has started again is rightly its own.
+    pub fn clear_up(&mut self, world: &World, store: &mut Store) -> Result<()> {
+        if !self.ended.is_empty() {
+            world.write(store, |scene| self.ended.iter().try_for_each(|job| job.let_go(scene)))?;
+            self.ended.clear();
+        }
+        Ok(())
     }
 
     pub fn start(&mut self, job: Job, world: &World) {
@@ -116,7 +157,11 @@ impl Jobs {
 
     /// It is safe to cancel.
     pub async fn one_ended(&mut self) {
-        let Some((job, faults)) = self.running.next().await else { return std::future::pending().await };
+        let Some((job, Report { endings, faults })) = self.running.next().await else {
+            return std::future::pending().await;
+        };
+        endings.into_iter().for_each(|ending| (self.say)(Notice::Ended(ending)));
+        self.ended.extend(matches!(job, Job::Turn(_) | Job::Run(_)).then_some(job));
         let known = self.faults.remove(&job).unwrap_or_default();
         faults.iter().filter(|fault| !known.contains(fault)).for_each(|it| (self.say)(Notice::Fault(it.clone())));
         let rest = match job {

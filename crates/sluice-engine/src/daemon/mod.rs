@@ -16,10 +16,12 @@ use sluice_core::diagnostic::{Diagnostic, Problems};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+pub use self::jobs::Report;
 use self::jobs::{Job, Jobs};
 use self::pace::Pace;
 use self::profile::ProfileWatch;
 use crate::bell::Listener;
+use crate::brief;
 use crate::home::Home;
 use crate::lock::Lock;
 use crate::store::Store;
@@ -31,8 +33,13 @@ const GRACE: Duration = Duration::from_secs(10);
 
 /// What the daemon has to say. A lasting fault is said once.
 pub enum Notice {
+    Started {
+        workflows: usize,
+    },
     Outcome(Outcome),
-    Fault(String),
+    /// A run or a turn got as far as it could.
+    Ended(String),
+    Fault(Fault),
     Reloaded,
     /// An edit broke `config.toml`, `gates.toml` or `tasks.toml`, and the last good profile stays in force.
     NotReloaded(anyhow::Error),
@@ -70,6 +77,7 @@ impl Daemon {
     pub async fn run(mut self, stop: CancellationToken, say: Voice) {
         let (mut pace, mut jobs) = (Pace::new(), Jobs::new(stop.clone(), say.clone()));
         let mut faults = Vec::new();
+        say(Notice::Started { workflows: self.world.borrow().profile.enabled().count() });
         while !stop.is_cancelled() {
             let worked = tokio::select! {
                 worked = self.work(&mut pace, &mut jobs, &stop, &say) => worked,
@@ -77,7 +85,7 @@ impl Daemon {
             };
             let found = worked.unwrap_or_else(|error| {
                 pace.stumbled();
-                Some(vec![format!("{error:#}")])
+                Some(vec![Fault::new(format!("{error:#}"))])
             });
             if let Some(found) = found {
                 found.iter().filter(|fault| !faults.contains(*fault)).for_each(|it| say(Notice::Fault(it.clone())));
@@ -104,13 +112,14 @@ impl Daemon {
         jobs: &mut Jobs,
         stop: &CancellationToken,
         say: &Voice,
-    ) -> Result<Option<Vec<String>>> {
+    ) -> Result<Option<Vec<Fault>>> {
         // First, so that an event that follows an edit meets the edited profile.
         if self.profile.changed().await {
             self.reload(say);
             pace.restart();
         }
         let world = self.world.borrow().clone();
+        jobs.clear_up(&world, &mut self.store)?;
         if pace.tick(world.now(), world.config.workflows.sweep_fast) {
             let polls = polling::services(&world).map(|(provider, _)| Job::Poll(provider));
             polls.chain([Job::Inspect, Job::Forget]).for_each(|job| jobs.start(job, &world));
@@ -125,12 +134,11 @@ impl Daemon {
             let Swept { outcomes, faults: found, .. } = swept;
             let told = outcomes.into_iter().filter(|it| matches!(it.result, Verdict::Ran | Verdict::Failed));
             told.for_each(|outcome| say(Notice::Outcome(outcome)));
-            let found = view::broken(&world.profile).into_iter().chain(found).map(|fault| fault.message);
-            faults = (reach != Reach::News).then(|| found.collect());
+            faults = (reach != Reach::News).then(|| [view::broken(&world.profile), found].concat());
         }
         let (due, later) = world.read(&self.store, jobs::due)?;
         pace.expect(later);
-        due.into_iter().for_each(|job| jobs.start(job, &world));
+        due.into_iter().filter(|_| !stop.is_cancelled()).for_each(|job| jobs.start(job, &world));
         Ok(faults)
     }
 
@@ -154,31 +162,34 @@ async fn overdue(stop: &CancellationToken) {
     tokio::time::sleep(GRACE).await;
 }
 
-/// Everything that the daemon does in one round, for `sluice sweep`: it waits for the turns and posts that follow.
-pub async fn once(world: &World, store: &mut Store, stop: &CancellationToken) -> Result<Swept> {
+/// Everything that the daemon does in one round, for `sluice sweep`. The report is of the turns and posts that followed.
+pub async fn once(world: &World, store: &mut Store, stop: &CancellationToken) -> Result<(Swept, Report)> {
     let mut faults = view::broken(&world.profile);
     for (provider, service) in polling::services(world) {
         let polled = stop.run_until_cancelled(polling::poll(world, store, provider, service)).await;
         faults.extend(polled.transpose()?.flatten());
     }
     faults.extend(polling::inspect(world, store).await?);
-    stop.run_until_cancelled(crate::brief::refresh(world, store)).await.transpose()?;
-    let mut swept = sweep::sweep(world, store, Reach::Thorough, stop).await?;
+    stop.run_until_cancelled(brief::refresh(world, store)).await.transpose()?;
+    let mut swept = tokio::select! {
+        swept = sweep::sweep(world, store, Reach::Thorough, stop) => swept?,
+        () = overdue(stop) => Swept::default(),
+    };
     faults.append(&mut swept.faults);
-    faults.extend(follow_through(world, store, stop).await?);
-    Ok(Swept { faults, ..swept })
+    Ok((Swept { faults, ..swept }, follow_through(world, store, stop).await?))
 }
 
 /// Does what steps have left for later, as the daemon would: turns, and then the posts that they may add.
-pub async fn follow_through(world: &World, store: &mut Store, stop: &CancellationToken) -> Result<Vec<Fault>> {
-    let (mut done, mut faults) = (Vec::new(), Vec::new());
-    for _round in 0..2 {
+pub async fn follow_through(world: &World, store: &mut Store, stop: &CancellationToken) -> Result<Report> {
+    let (mut done, mut all) = (Vec::new(), Report::default());
+    for _round in (0..2).take_while(|_| !stop.is_cancelled()) {
         let mut due = world.read(store, jobs::due)?.0;
         due.retain(|job| !matches!(job, Job::Run(_)) && (*job == Job::Post || !done.contains(job)));
-        for ended in futures::future::join_all(due.iter().map(|job| job.apart(world.clone(), stop.clone()))).await {
-            faults.extend(ended.into_iter().map(Fault::new));
+        for report in futures::future::join_all(due.iter().map(|job| job.apart(world.clone(), stop.clone()))).await {
+            all.endings.extend(report.endings);
+            all.faults.extend(report.faults);
         }
         done.extend(due);
     }
-    Ok(faults)
+    Ok(all)
 }

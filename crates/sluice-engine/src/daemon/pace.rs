@@ -1,5 +1,5 @@
-//! When the daemon sweeps, and how much. News is answered at once; sweeps of everything take a tenth of the time at
-//! most, however busy the store is.
+//! When the daemon sweeps, and how much. News is answered at once; sweeps of everything take about a tenth of the
+//! time, however busy the store is.
 
 use std::time::{Duration, Instant};
 
@@ -26,14 +26,15 @@ pub struct Pace {
     version: i64,
     has_news: bool,
     owed: Option<Reach>,
+    last: Option<Reach>,
     rested_at: Instant,
     echoes: u32,
 }
 
 impl Pace {
     pub fn new() -> Self {
-        let (ticks, wake_at, job_at, version, has_news, owed, echoes) = Default::default();
-        Self { ticks, wake_at, job_at, version, has_news, owed, rested_at: Instant::now(), echoes }
+        let (ticks, wake_at, job_at, version, has_news, owed, last, echoes) = Default::default();
+        Self { ticks, wake_at, job_at, version, has_news, owed, last, rested_at: Instant::now(), echoes }
     }
 
     /// Whether `sweep.fast` has come round, or the clock was set back.
@@ -68,10 +69,12 @@ impl Pace {
         if self.wake_at.take_if(|time| *time <= now).is_some() {
             self.owed.get_or_insert(Reach::All);
         }
-        match std::mem::take(&mut self.has_news) {
-            true if self.owed != Some(Reach::Thorough) => Some(Reach::News),
-            _ => self.owed.take_if(|_| self.rested_at <= Instant::now()),
-        }
+        // News goes first, but never twice in a row while a sweep of everything is waiting.
+        let has_turn = !self.has_news || self.last == Some(Reach::News) || self.owed == Some(Reach::Thorough);
+        let everything = self.owed.take_if(|_| has_turn && self.rested_at <= Instant::now());
+        let reach = everything.or(std::mem::take(&mut self.has_news).then_some(Reach::News));
+        self.last = reach.or(self.last);
+        reach
     }
 
     pub fn swept(&mut self, reach: Reach, swept: &Swept, took: Duration) {
@@ -144,9 +147,19 @@ mod tests {
     }
 
     #[test]
+    fn endless_news_does_not_starve_the_rest() {
+        let mut pace = Pace::new();
+        let made = [1, 2, 3, 4].map(|version| {
+            pace.notice(version);
+            pace.next(START).unwrap()
+        });
+        assert_eq!(made, [Reach::News, Reach::All, Reach::News, Reach::All]);
+    }
+
+    #[test]
     fn workflows_that_undo_each_other_do_not_spin() {
         let (mut pace, restless) = (Pace::new(), Swept { left_news: true, ..Swept::default() });
-        assert_eq!(sweeps(&mut pace, START, &restless).len(), MOST_ECHOES as usize + 2);
+        assert_eq!(sweeps(&mut pace, START, &restless).len(), MOST_ECHOES as usize + 1);
         assert_eq!(pace.sleep(START), LONGEST_SLEEP);
     }
 }

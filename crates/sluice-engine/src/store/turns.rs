@@ -42,6 +42,12 @@ pub fn set_owner(db: &Connection, id: i64, owner: Option<ProcessId>) -> Result<(
     Ok(())
 }
 
+/// Clears its owner, if that is still this process.
+pub fn disown(db: &Connection, id: i64, owner: ProcessId) -> Result<()> {
+    db.prepare_cached("UPDATE turns SET owner = NULL WHERE id = ? AND owner = ?")?.execute(params![id, Json(owner)])?;
+    Ok(())
+}
+
 /// The turns that could go on and that no live process works on: sent, cut short, or asked and since answered.
 pub fn unattended(db: &Connection) -> Result<Vec<Turn>> {
     let answered = "EXISTS (SELECT 1 FROM json_each(awaited) JOIN gates ON gates.id = value WHERE status != 'open')";

@@ -78,7 +78,9 @@ impl Fault {
 
 /// One sweep over what the store holds. It waits for any other to finish, and takes no new step after `stop`.
 pub async fn sweep(world: &World, store: &mut Store, reach: Reach, stop: &CancellationToken) -> Result<Swept> {
-    let _alone = take_turn(world).await?;
+    let Some(_alone) = stop.run_until_cancelled(take_turn(world)).await.transpose()? else {
+        return Ok(Swept::default());
+    };
     let scope = if reach == Reach::News { Scope::News } else { Scope::All };
     let planned = world.write(store, |scene| planning::plan(scene, &scope)?.store(scene))?;
     let mut swept = Swept { faults: planned.faults, ..Swept::default() };

@@ -8,6 +8,7 @@ use jiff::civil::Time;
 use sluice_core::workflow::facts::Provider;
 use sluice_core::workflow::moment::Moment;
 use sluice_core::workflow::unit;
+use sluice_engine::daemon::Report;
 use sluice_engine::store::Store;
 use sluice_engine::sweep::view::{self, ItemView};
 use sluice_engine::sweep::{Verdict, control, explain, polling};
@@ -117,8 +118,10 @@ async fn apply(world: &World, store: &mut Store, ids: &[String], json: bool) -> 
         true => print_json(&outcomes)?,
         false => outcomes.iter().try_for_each(|outcome| print(plan::outcome(outcome)))?,
     }
-    let faults = daemon::follow_through(world, store, &process::interruption()?).await;
+    let report = daemon::follow_through(world, store, &process::interruption()?).await;
     world.agents.shutdown().await;
-    plan::warn(&faults?);
+    let Report { endings, faults } = report?;
+    plan::warn(&faults);
+    endings.iter().filter(|_| !json).try_for_each(|ending| print(inert(ending)))?;
     Ok(ExitCode::from(u8::from(outcomes.iter().any(|outcome| outcome.result != Verdict::Ran))))
 }

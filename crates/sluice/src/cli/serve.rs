@@ -55,7 +55,9 @@ async fn serve(args: Args, context: &Context) -> Result<()> {
 fn say(notice: Notice) {
     let line = match notice {
         Notice::Outcome(outcome) => terminal::plan::outcome(&outcome),
-        Notice::Fault(fault) => format!("warning: {}", inert(&fault)),
+        Notice::Started { workflows } => format!("started, with {workflows} workflows on"),
+        Notice::Ended(line) => inert(&line),
+        Notice::Fault(fault) => format!("warning: {}", inert(&fault.message)),
         Notice::Reloaded => "reloaded the profile".to_owned(),
         Notice::NotReloaded(error) => {
             let why = error.downcast_ref::<Problems>().map_or_else(|| format!("{error:#}"), |it| it.render(false));
