@@ -4,6 +4,7 @@ mod background;
 mod catalog;
 mod cockpit;
 mod code_pipelines;
+mod daemon;
 mod github;
 mod isolation;
 mod profile;
