@@ -1,0 +1,134 @@
+//! Lets the dust settle, and checks what is left.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use crate::faults::set_clock;
+use crate::plant::Plant;
+use crate::work::{Work, posts, unit};
+
+const PATIENCE: Duration = Duration::from_secs(150);
+
+/// Waits until the daemon has dealt with everything, starting again the runs that a person would.
+pub fn settle(plant: &Plant, work: &Work) {
+    let (start, mut unfinished) = (Instant::now(), work.runs.clone());
+    for round in 0.. {
+        // Retries and rests that were set under a clock two days ahead fall due too.
+        set_clock(plant, &format!("+{}h", 49 + round));
+        work.approve(plant);
+        unfinished.retain(|name| plant.sluice(&["run", "gated", "-p", &format!("name={name}")]).status != Some(0));
+        let mut unsettled: Vec<Value> = unfinished.iter().map(|name| format!("run {name}").into()).collect();
+        unsettled.extend(plant.list(&["task", "list"]).into_iter().filter(|task| is_ours(&task["title"])));
+        unsettled.extend(plant.list(&["plan", "--workflow", "finish"]));
+        unsettled.extend(plant.list(&["plan", "--workflow", "greet"]));
+        unsettled.extend(
+            plant.list(&["outbox"]).into_iter().filter(|it| it["status"] == "queued" || it["status"] == "sending"),
+        );
+        let drafts = plant.list(&["outbox", "--all"]);
+        let unseen = work.pulls.iter().filter(|pull| !drafts.iter().any(|draft| draft["unit"] == unit(pull)));
+        unsettled.extend(unseen.map(|pull| Value::from(pull.slug())));
+        if unsettled.is_empty() {
+            return;
+        }
+        assert!(start.elapsed() < PATIENCE, "never settled: {}\n{}", Value::from(unsettled), open_turns(plant));
+        std::thread::sleep(Duration::from_secs(1));
+    }
+}
+
+fn open_turns(plant: &Plant) -> Value {
+    let is_open = |turn: &Value| ["sent", "started", "asked"].iter().any(|state| turn["state"] == *state);
+    plant.list(&["turns"]).into_iter().filter(is_open).collect()
+}
+
+fn is_ours(title: &Value) -> bool {
+    title.as_str().and_then(|title| title.strip_prefix('n')).is_some_and(|number| number.parse::<u32>().is_ok())
+}
+
+fn tally(values: impl IntoIterator<Item = String>) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    values.into_iter().for_each(|value| *counts.entry(value).or_default() += 1);
+    counts
+}
+
+fn field<'a>(list: &'a [Value], name: &'a str) -> impl Iterator<Item = String> {
+    list.iter().map(move |entry| entry[name].as_str().unwrap().to_owned())
+}
+
+pub fn check(plant: &Plant, work: &Work) {
+    let mut tasks = plant.list(&["task", "list", "--all"]);
+    tasks.retain(|task| is_ours(&task["title"]));
+    let titles = tally(field(&tasks, "title"));
+    assert!(work.tasks.iter().all(|title| titles.get(title) == Some(&1)), "a confirmed task is lost");
+
+    let (turns, mut events) = (plant.list(&["turns"]), plant.list(&["events"]));
+    events.retain(|event| event["kind"] == "notified");
+    let units = tally(field(&tasks, "id").map(|id| format!("task:{}", id.trim_start_matches("task:"))));
+    assert_eq!(tally(field(&turns, "unit")), units, "each task has one turn");
+    assert_eq!(tally(field(&events, "data")), titles, "each turn's end is handled once");
+    let notified = tally(plant.noted("notified"));
+    assert!(notified.values().all(|count| *count == 1), "a notification was repeated: {notified:?}");
+
+    let drafts = plant.list(&["outbox", "--all"]);
+    assert_eq!(tally(field(&drafts, "unit")), tally(work.pulls.iter().map(unit)), "each pull request has one draft");
+    for pull in &work.pulls {
+        let draft = drafts.iter().find(|draft| draft["unit"] == unit(pull)).unwrap();
+        // One that sluice could not tell about waits for a person.
+        let allowed = if draft["status"] == "sent" { 1..=1 } else { 0..=1 };
+        assert!(allowed.contains(&posts(pull)), "posted {} times: {draft:#}", posts(pull));
+    }
+
+    // A command that was cut off from its record runs again, but one on record never does.
+    let shipped = plant.noted("shipped");
+    assert!(work.runs.iter().all(|name| shipped.contains(name)), "a run succeeded without its command");
+    work.runs.iter().for_each(|name| drop(plant.sluice(&["run", "gated", "-p", &format!("name={name}")]).exits(0)));
+    assert_eq!(plant.noted("shipped"), shipped);
+
+    plant.sluice(&["backup", plant.sandbox.root.join("whole.db").to_str().unwrap()]).exits(0);
+    assert!(!plant.noted("daemon.log").iter().any(|line| line.contains("panicked") || line.contains("locked")));
+    println!("turns {:?}, drafts {:?}", tally(field(&turns, "state")), tally(field(&drafts, "status")));
+    println!(
+        "{} tasks, {} notified; {} runs, {} commands",
+        titles.len(),
+        notified.len(),
+        work.runs.len(),
+        shipped.len()
+    );
+}
+
+#[derive(Debug)]
+pub struct Footprint {
+    megabytes: usize,
+    descriptors: usize,
+    /// Of this plant, the daemon aside.
+    processes: usize,
+}
+
+/// The least of several looks, since a poll or a git command may be under way.
+pub fn footprint(plant: &Plant) -> Footprint {
+    let daemon = format!("/proc/{}", plant.daemon.as_ref().unwrap().id());
+    let home = format!("SLUICE_HOME={}", plant.sandbox.home.display());
+    let look = |_| {
+        std::thread::sleep(Duration::from_millis(130));
+        let status = fs::read_to_string(format!("{daemon}/status")).unwrap();
+        let resident = status.split("RssAnon:").nth(1).and_then(|rest| rest.split_whitespace().next());
+        let environments = fs::read_dir("/proc").unwrap().flatten().flat_map(|it| fs::read(it.path().join("environ")));
+        let ours = environments.filter(|variables| String::from_utf8_lossy(variables).contains(&home)).count();
+        [
+            resident.unwrap().parse::<usize>().unwrap() / 1000,
+            fs::read_dir(format!("{daemon}/fd")).unwrap().count(),
+            ours - 1,
+        ]
+    };
+    let least = (0..20).map(look).reduce(|one, other| std::array::from_fn(|at| one[at].min(other[at])));
+    let [megabytes, descriptors, processes] = least.unwrap();
+    Footprint { megabytes, descriptors, processes }
+}
+
+pub fn check_flat(halfway: &Footprint, end: &Footprint) {
+    println!("halfway {halfway:?}\nat the end {end:?}");
+    assert!(end.megabytes <= halfway.megabytes + 20 && end.descriptors <= halfway.descriptors + 16);
+    assert_eq!((halfway.processes, end.processes), (0, 0));
+}
