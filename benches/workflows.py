@@ -106,7 +106,7 @@ def idle(pid: int, seconds: float) -> tuple[float, float]:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
-    time.sleep(3)
+    time.sleep(8)
     before = cpu()
     time.sleep(seconds)
     pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])

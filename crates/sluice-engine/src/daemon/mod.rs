@@ -21,15 +21,17 @@ use self::jobs::{Job, Jobs};
 use self::pace::Pace;
 use self::profile::ProfileWatch;
 use crate::bell::Listener;
-use crate::brief;
 use crate::home::Home;
 use crate::lock::Lock;
 use crate::store::Store;
 use crate::sweep::{self, Fault, Outcome, Reach, Swept, Verdict, polling, view};
 use crate::world::World;
+use crate::{brief, process};
 
 /// How long a step or a post that is at work may go on after the daemon is told to stop.
 const GRACE: Duration = Duration::from_secs(10);
+/// After this long with nothing to do, what the sweeps have freed goes back to the system.
+const CALM: Duration = Duration::from_secs(1);
 
 /// What the daemon has to say. A lasting fault is said once.
 pub enum Notice {
@@ -76,7 +78,7 @@ impl Daemon {
     /// so give it a thread of its own on a runtime that has others.
     pub async fn run(mut self, stop: CancellationToken, say: Voice) {
         let (mut pace, mut jobs) = (Pace::new(), Jobs::new(stop.clone(), say.clone()));
-        let mut faults = Vec::new();
+        let (mut faults, mut holds_memory) = (Vec::new(), false);
         say(Notice::Started { workflows: self.world.borrow().profile.enabled().count() });
         while !stop.is_cancelled() {
             let worked = tokio::select! {
@@ -89,7 +91,7 @@ impl Daemon {
             });
             if let Some(found) = found {
                 found.iter().filter(|fault| !faults.contains(*fault)).for_each(|it| say(Notice::Fault(it.clone())));
-                faults = found;
+                (faults, holds_memory) = (found, true);
             }
             let sleep = pace.sleep(self.world.borrow().now()).min(jobs.sleep());
             tokio::select! {
@@ -98,6 +100,10 @@ impl Daemon {
                 () = self.profile.touched() => {}
                 () = jobs.one_ended() => {}
                 () = tokio::time::sleep(sleep) => {}
+                () = tokio::time::sleep(CALM), if holds_memory => {
+                    process::return_memory();
+                    holds_memory = false;
+                }
             }
         }
         jobs.finish().await;

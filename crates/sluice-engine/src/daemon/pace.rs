@@ -1,4 +1,4 @@
-//! When the daemon sweeps, and how much. News is answered at once; sweeps of everything take about a tenth of the
+//! When the daemon sweeps, and how much. News is answered at once; sweeps of everything take a twentieth of the
 //! time, however busy the store is.
 
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use crate::sweep::{Reach, Swept, Verdict};
 /// Timers stand still while a machine sleeps, so the wall clock is read at least this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 const SHORTEST_REST: Duration = Duration::from_millis(20);
-const LONGEST_REST: Duration = Duration::from_secs(2);
+const LONGEST_REST: Duration = Duration::from_secs(4);
 const REST_AFTER_A_FAULT: Duration = Duration::from_secs(5);
 /// How many sweeps in a row may follow from the daemon's own steps. Two workflows that undo each other then wait for
 /// the next tick, and do not spin.
@@ -80,7 +80,7 @@ impl Pace {
     pub fn swept(&mut self, reach: Reach, swept: &Swept, took: Duration) {
         if reach != Reach::News {
             self.wake_at = None;
-            self.rested_at = Instant::now() + (took * 9).clamp(SHORTEST_REST, LONGEST_REST);
+            self.rested_at = Instant::now() + (took * 19).clamp(SHORTEST_REST, LONGEST_REST);
         }
         self.wake_at = self.wake_at.into_iter().chain(swept.wake_at).min();
         let stepped = swept.outcomes.iter().any(|outcome| matches!(outcome.result, Verdict::Ran | Verdict::Dropped));

@@ -55,3 +55,13 @@ pub fn children() -> Option<Vec<i32>> {
         }
     }
 }
+
+/// glibc keeps what a large sweep has freed, unless it is told not to.
+#[allow(unsafe_code)]
+pub fn return_memory() {
+    // SAFETY: it takes no pointer, and may be called from any thread at any time.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        nix::libc::malloc_trim(0);
+    }
+}

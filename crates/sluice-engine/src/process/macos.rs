@@ -41,6 +41,9 @@ pub fn environment(pid: i32) -> String {
 /// Here orphans always go to `launchd`.
 pub fn adopt_orphans() {}
 
+/// Its allocator does so by itself.
+pub fn return_memory() {}
+
 pub fn children() -> Option<Vec<i32>> {
     None
 }

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::child::Marker;
 pub use self::interruption::interruption;
+pub(crate) use self::platform::return_memory;
 pub(crate) use self::program::{Piece, Program, Streams, describe_exit};
 
 const MARKER_VARIABLE: &str = "SLUICE_MARKER";
