@@ -47,7 +47,7 @@ pub struct Plan {
 impl Packer {
     pub fn new(project: Project, config: &Config, request: &Request) -> Self {
         let (own_agents, needs_prices) = (config.agents.keys().cloned().collect(), request.needs_prices);
-        Self { project, own_agents, needs_prices, files: Files::default(), directory: RwLock::default() }
+        Self { project, own_agents, needs_prices, files: Files::of(request), directory: RwLock::default() }
     }
 
     pub async fn plan(&self, errand: &Errand<'_>, job: &Job) -> Result<Plan> {
