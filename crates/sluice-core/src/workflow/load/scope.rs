@@ -1,5 +1,6 @@
 //! Which facts each predicate of a profile may read, and what to say about the rest.
 
+use super::classifier;
 use crate::diagnostic::{Diagnostic, Report};
 use crate::document::{Field, Text};
 use crate::predicate::{self, Extension, Predicate, Scope};
@@ -70,6 +71,15 @@ impl FactScope<'_> {
         }
     }
 
+    /// A predicate reads `classify.my-rule.task` as a subtraction, whose first name ends at the dash.
+    fn cut_at_a_dash(&self, name: &str) -> Option<Diagnostic> {
+        let named_by_users = [classifier::PREFIX, "task.prop"].iter().any(|prefix| name.starts_with(prefix));
+        let start = named_by_users.then(|| format!("{name}_"))?;
+        let (_, meant) = self.vocabulary.iter().find(|(_, fact)| fact.name.starts_with(&start))?;
+        let help = format!("a fact has `_` where a workflow or a property has `-`, as in `{}`", meant.name);
+        Some(Diagnostic::new(format!("unknown name `{name}`")).help(help))
+    }
+
     fn foreign(&self, name: &str, owner: &str) -> Diagnostic {
         let problem = Diagnostic::new(format!("`{name}` is a fact of {owner} units, which this never sees"));
         match self.providers {
@@ -82,7 +92,7 @@ impl FactScope<'_> {
 
 impl Scope for FactScope<'_> {
     fn lookup(&self, name: &str) -> Result<Option<predicate::Declaration>, Diagnostic> {
-        let Some(fact) = self.vocabulary.find(name) else { return Ok(None) };
+        let Some(fact) = self.vocabulary.find(name) else { return self.cut_at_a_dash(name).map_or(Ok(None), Err) };
         let known @ Declaration { ty, trusted, deadline, one_of, .. } = &self.vocabulary[fact];
         self.admit(known)?;
         let (slot, one_of) = (fact.slot(), one_of.clone());

@@ -182,6 +182,12 @@ fn a_classifier_declares_typed_untrusted_facts() {
 }
 
 #[test]
+fn a_dash_in_the_name_of_a_fact_is_explained() {
+    let setup = manifest("task", "when = 'task.prop.story-points > 3'").file("tasks.toml", "props.story-points.type = 'int'");
+    assert!(setup.problems()[0].to_string().contains("as in `task.prop.story_points`"));
+}
+
+#[test]
 fn a_classifier_needs_a_sound_schema_and_prompt() {
     let with_schema = |schema| step("task", "classify", "").file("workflows/w/schema.json", schema);
     with_schema("{\n\"type\" 1}").refused("1}", "not valid JSON");
