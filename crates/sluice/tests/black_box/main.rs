@@ -7,6 +7,7 @@ mod code_pipelines;
 mod daemon;
 mod github;
 mod isolation;
+mod manifest;
 mod profile;
 pub mod repository;
 mod runs;

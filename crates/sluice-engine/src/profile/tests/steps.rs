@@ -183,7 +183,8 @@ fn a_classifier_declares_typed_untrusted_facts() {
 
 #[test]
 fn a_dash_in_the_name_of_a_fact_is_explained() {
-    let setup = manifest("task", "when = 'task.prop.story-points > 3'").file("tasks.toml", "props.story-points.type = 'int'");
+    let setup =
+        manifest("task", "when = 'task.prop.story-points > 3'").file("tasks.toml", "props.story-points.type = 'int'");
     assert!(setup.problems()[0].to_string().contains("as in `task.prop.story_points`"));
 }
 

@@ -1,7 +1,7 @@
 //! The built binary against the fake GitHub, with real git and a script for an agent.
 
 mod day;
-mod desk;
+pub mod desk;
 mod posting;
 mod reading;
 mod rounds;

@@ -23,7 +23,7 @@ hang() { echo $$ > "$HOME/started"; exec sleep 600; }
 "#;
 
 /// A sandbox with a profile, a git identity and one agent.
-struct Desk {
+pub struct Desk {
     sandbox: Sandbox,
     settings: RefCell<String>,
 }
@@ -59,7 +59,7 @@ impl Drop for Background {
 }
 
 impl Desk {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let desk = Self { sandbox: Sandbox::new(), settings: RefCell::default() };
         let git = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n";
         desk.write(desk.root.join(".gitconfig"), git);
@@ -68,7 +68,7 @@ impl Desk {
     }
 
     /// Adds dotted keys to `config.toml`.
-    fn configure(&self, lines: &str) -> &Self {
+    pub fn configure(&self, lines: &str) -> &Self {
         let mut settings = self.settings.borrow_mut();
         *settings += &format!("{lines}\n");
         let agent = format!("[agents.script]\nkind = 'command'\ncommand = ['sh', '{}/agent.sh']", self.root.display());
@@ -76,18 +76,18 @@ impl Desk {
         self
     }
 
-    fn agent(&self, script: &str) -> &Self {
+    pub fn agent(&self, script: &str) -> &Self {
         self.write(self.root.join("agent.sh"), format!("{PRELUDE}{script}\n"));
         self
     }
 
-    fn profile(&self, path: &str, text: &str) -> &Self {
+    pub fn profile(&self, path: &str, text: &str) -> &Self {
         self.write(self.home.join("profile").join(path), text);
         self
     }
 
     /// `rest` follows the summary and the provider.
-    fn workflow(&self, name: &str, provider: &str, rest: &str) -> &Self {
+    pub fn workflow(&self, name: &str, provider: &str, rest: &str) -> &Self {
         self.profile(
             &format!("workflows/{name}/workflow.toml"),
             &format!("summary = 'x'\nprovider = '{provider}'\n{rest}"),
@@ -95,7 +95,7 @@ impl Desk {
     }
 
     /// An intent `work` for any unit.
-    fn intent(&self, keys: &str, prompt: &str) -> &Self {
+    pub fn intent(&self, keys: &str, prompt: &str) -> &Self {
         let manifest = format!("summary = 'x'\nprovider = 'any'\nprompt = 'prompt.md.tmpl'\n{keys}");
         self.profile("intents/work/intent.toml", &manifest).profile("intents/work/prompt.md.tmpl", prompt)
     }
@@ -108,7 +108,7 @@ impl Desk {
     }
 
     /// Makes the project a registered checkout of `acme/api`, whose remote is a folder. Returns its unit.
-    fn repository(&self) -> String {
+    pub fn repository(&self) -> String {
         self.sh(
             &self.project,
             r#"git init -q --bare ~/origin.git; git init -q
@@ -121,7 +121,7 @@ impl Desk {
     }
 
     /// A registered worktree with nothing unsaved, and its unit.
-    fn worktree(&self, name: &str) -> (PathBuf, String) {
+    pub fn worktree(&self, name: &str) -> (PathBuf, String) {
         let path = self.root.join(name);
         self.sh(&self.project, &format!("git worktree add -q --detach \"$HOME/{name}\""));
         let unit = self.line(&["workspace", "add", path.to_str().unwrap()]);
@@ -129,52 +129,52 @@ impl Desk {
     }
 
     #[track_caller]
-    fn line(&self, args: &[&str]) -> String {
+    pub fn line(&self, args: &[&str]) -> String {
         self.sluice(args).exits(0).stdout.trim().to_owned()
     }
 
     #[track_caller]
-    fn list(&self, args: &[&str]) -> Vec<Value> {
+    pub fn list(&self, args: &[&str]) -> Vec<Value> {
         self.sluice(&[args, &["--json"]].concat()).exits(0).json().as_array().unwrap().clone()
     }
 
     /// One field of each entry of a list, as text.
     #[track_caller]
-    fn column(&self, args: &[&str], field: &str) -> Vec<String> {
+    pub fn column(&self, args: &[&str], field: &str) -> Vec<String> {
         let text = |entry: &Value| entry[field].as_str().map_or_else(|| entry[field].to_string(), str::to_owned);
         self.list(args).iter().map(text).collect()
     }
 
-    fn task(&self, title: &str, more: &[&str]) -> String {
+    pub fn task(&self, title: &str, more: &[&str]) -> String {
         self.line(&[&["task", "new", "--title", title], more].concat())
     }
 
     #[track_caller]
-    fn fact(&self, unit: &str, expression: &str) -> Value {
+    pub fn fact(&self, unit: &str, expression: &str) -> Value {
         self.sluice(&["workflows", "eval", expression, "--unit", unit]).exits(0).json()
     }
 
     #[track_caller]
-    fn sweep(&self) -> &Self {
+    pub fn sweep(&self) -> &Self {
         self.sluice(&["sweep"]).exits(0);
         self
     }
 
     /// `status: reason` of each of a workflow's items.
-    fn plan(&self, workflow: &str) -> Vec<String> {
+    pub fn plan(&self, workflow: &str) -> Vec<String> {
         let line =
             |item: &Value| format!("{}: {}", item["status"].as_str().unwrap(), item["reason"].as_str().unwrap_or(""));
         self.list(&["plan", "--workflow", workflow]).iter().map(line).collect()
     }
 
     /// The kinds of a unit's events that begin so.
-    fn events(&self, unit: &str, start: &str) -> Vec<String> {
+    pub fn events(&self, unit: &str, start: &str) -> Vec<String> {
         self.column(&["events", "--unit", unit], "kind").into_iter().filter(|kind| kind.starts_with(start)).collect()
     }
 
     /// Decides the only open gate.
     #[track_caller]
-    fn decide(&self, decision: &[&str]) -> &Self {
+    pub fn decide(&self, decision: &[&str]) -> &Self {
         let gates = self.column(&["gates"], "id");
         assert_eq!(gates.len(), 1, "{:?}", self.list(&["gates"]));
         self.sluice(&[&["gates", "resolve", &gates[0]], decision].concat()).exits(0);
@@ -182,7 +182,7 @@ impl Desk {
     }
 
     /// The turn, the session and the folder of each call of the agent.
-    fn calls(&self) -> Vec<[String; 3]> {
+    pub fn calls(&self) -> Vec<[String; 3]> {
         let calls = std::fs::read_to_string(self.root.join("calls")).unwrap_or_default();
         calls
             .lines()
@@ -190,7 +190,7 @@ impl Desk {
             .collect()
     }
 
-    fn prompt(&self) -> String {
+    pub fn prompt(&self) -> String {
         self.read(self.root.join("prompt"))
     }
 

@@ -17,6 +17,10 @@ fn a_session_is_not_closed_under_a_running_attempt() {
     desk.agent("hang").write("pipeline.toml", PIPELINE);
     let (mut run, _) = desk.hanging(&["run", "."]);
     assert_eq!(desk.fact("session:1", "[session.state, session.agent_state]"), json!(["active", "working"]));
+    assert_eq!(
+        desk.fact("session:1", "session.idle_since > timestamp(0) || session.idle_for != duration('0s')"),
+        false
+    );
     step(&desk, "session.close");
     assert_eq!(desk.sweep().plan("act"), ["blocked: an attempt runs in it"]);
     run.signal(Signal::INT);
