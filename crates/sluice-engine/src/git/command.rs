@@ -55,9 +55,10 @@ pub struct Output {
 }
 
 impl Command {
-    pub(super) fn new(directory: &Path, verb: &str) -> Self {
+    pub(super) fn new(directory: &Path, options: &[&str], verb: &str) -> Self {
         let mut program = tokio::process::Command::new("git");
-        program.arg("-C").arg(directory).args(["-c", "gc.auto=0", "-c", "maintenance.auto=false", verb]).envs(SETTINGS);
+        program.arg("-C").arg(directory).args(["-c", "gc.auto=0", "-c", "maintenance.auto=false"]);
+        program.args(options).arg(verb).envs(SETTINGS);
         for name in REDIRECTS {
             program.env_remove(name);
         }

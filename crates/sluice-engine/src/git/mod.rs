@@ -71,11 +71,21 @@ impl Git {
 
     /// `git.command("status").args(["--porcelain", "-z"]).bytes().await`
     pub fn command(&self, verb: &str) -> Command {
-        let command = Command::new(&self.directory, verb);
+        self.command_with(&[], verb)
+    }
+
+    fn command_with(&self, options: &[&str], verb: &str) -> Command {
+        let command = Command::new(&self.directory, options, verb);
         match &self.pinned {
             Some(private) => command.env("GIT_DIR", private).env("GIT_WORK_TREE", &self.directory),
             None => command,
         }
+    }
+
+    /// The same with no hook run. Hooks may live in the working tree, where a pull request or an agent wrote them,
+    /// and would run with sluice's own environment.
+    pub fn hookless(&self, verb: &str) -> Command {
+        self.command_with(&["-c", "core.hooksPath=/dev/null"], verb)
     }
 
     /// Fails outside a working tree.

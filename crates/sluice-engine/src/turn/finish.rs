@@ -13,6 +13,7 @@ use super::execute::Report;
 use super::setup::{Again, Setup};
 use super::{SUBJECT, push};
 use crate::gate::{self, Ask};
+use crate::isolation::Branch;
 use crate::store::{Store, gates, links, runs, sessions, turns, workspaces};
 use crate::world::{Scene, World};
 use crate::{outbox, provider, secrets};
@@ -111,7 +112,7 @@ pub(super) fn fail(scene: Scene, id: i64, why: &str) -> Result<()> {
 
 async fn deliver(world: &World, store: &mut Store, turn: &mut Turn, setup: &Setup, result: TurnResult) -> Result<()> {
     turn.outcome = secrets::mask(&result.summary).into_owned();
-    let push = commits(store, turn, setup, &result.commit).await?;
+    let push = commits(world, store, turn, setup, &result.commit).await?;
     let made = match result.url.as_str() {
         "" => None,
         url => match world.read(store, |scene| provider::find(scene, url)) {
@@ -134,20 +135,33 @@ async fn deliver(world: &World, store: &mut Store, turn: &mut Turn, setup: &Setu
 }
 
 /// What the turn committed in an author's worktree, as a push. Commits that have nowhere to go are named in its outcome.
-async fn commits(store: &mut Store, turn: &mut Turn, setup: &Setup, message: &str) -> Result<Option<Push>> {
+async fn commits(world: &World, store: &mut Store, turn: &mut Turn, setup: &Setup, message: &str) -> Result<Option<Push>> {
     let workspace = turn.workspace.map(|id| workspaces::get(store.read(), id)).transpose()?.flatten();
-    let Some((workspace, start)) = workspace.zip(setup.start.as_deref()) else { return Ok(None) };
-    if !message.is_empty() {
+    let isolated = if setup.isolated { Some(Branch::of(&world.home, &setup.directory, &turn.id.to_string()).await?) } else { None };
+    let Some((workspace, start)) = workspace.zip(setup.start.as_deref()) else {
+        if let Some(branch) = isolated {
+            remark(turn, &format!("What it changed is on the branch {}.", branch.name));
+        }
+        return Ok(None);
+    };
+    // The worktree is the turn's own, so an isolated run's work need not wait for `sluice apply`.
+    let applied = if let Some(branch) = isolated { branch.apply().await? } else { Vec::new() };
+    if !message.is_empty() || !applied.is_empty() {
+        let key = turn.key();
+        let message = [message, &turn.outcome].into_iter().find(|text| !text.is_empty()).unwrap_or(&key);
         push::commit_all(&workspace.path, &secrets::mask(message)).await?;
     }
     let pull = workspace.pull.as_deref().map(|unit| links::pull(store.read(), unit)).transpose()?.flatten();
-    let push = push::draft(&workspace, start, pull.as_ref().map(|pull| pull.head.as_str())).await?;
+    let push = push::draft(&workspace, start, pull.as_ref()).await?;
     if push.is_some() && (workspace.branch.is_empty() || workspace.repo.is_empty()) {
-        let kept = format!("Its commits are in {}: sluice does not push to a fork.", workspace.path.display());
-        turn.outcome = format!("{}\n{kept}", turn.outcome).trim_start().to_owned();
+        remark(turn, &format!("Its commits are in {}: sluice does not push to a fork.", workspace.path.display()));
         return Ok(None);
     }
     Ok(push)
+}
+
+fn remark(turn: &mut Turn, remark: &str) {
+    turn.outcome = format!("{}\n{remark}", turn.outcome).trim_start().to_owned();
 }
 
 /// Moves a turn whose run has stopped, and notes the session that it leaves. False if it was dismissed meanwhile.

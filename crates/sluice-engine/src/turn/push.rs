@@ -5,10 +5,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use sluice_core::draft::Push;
+use sluice_core::task::link::Pull;
 use sluice_core::workspace::Workspace;
 
 use crate::git::Git;
-use crate::workspace::checkout::{FETCHED, default_branch};
+use crate::workspace::checkout::base_branch;
 
 /// git looks for a remote helper of this name, finds none, and shows the name in its error.
 const DEAD_END: &str = "url.sluice-drafts-the-push-so-only-commit::";
@@ -43,23 +44,24 @@ pub(super) async fn forbidding(folder: &Path) -> Result<Vec<(String, String)>> {
 /// Commits all that is left in a worktree, if anything is.
 pub(super) async fn commit_all(folder: &Path, message: &str) -> Result<()> {
     let git = Git::at(folder);
-    git.command("add").arg("--all").run().await?;
+    git.hookless("add").arg("--all").run().await?;
     let (unchanged, _) = git.command("diff").args(["--cached", "--quiet"]).verdict().await?;
     if !unchanged || git.resolve("MERGE_HEAD").await?.is_some() {
-        git.command("commit").args(["--quiet", "--file=-"]).input(message).run().await?;
+        git.hookless("commit").args(["--quiet", "--file=-"]).input(message).run().await?;
     }
     Ok(())
 }
 
-/// The push of a worktree's commits that no remote has, if the turn that began at `start` added any. `published` is the
-/// head of its pull request.
-pub(super) async fn draft(workspace: &Workspace, start: &str, published: Option<&str>) -> Result<Option<Push>> {
+/// The push of a worktree's commits, if the turn that began at `start` added any. It shows every commit that is not yet
+/// on its pull request or its base, wherever else it may be.
+pub(super) async fn draft(workspace: &Workspace, start: &str, pull: Option<&Pull>) -> Result<Option<Push>> {
     let git = Git::at(&workspace.path);
     let commit = git.resolve("HEAD").await?.context("the worktree has no commit")?;
-    let fetched = format!("--glob={FETCHED}");
+    let base = base_branch(&git, pull.map(|pull| pull.base.as_str())).await?;
+    let published = pull.map(|pull| &pull.head).filter(|head| head.bytes().all(|byte| byte.is_ascii_hexdigit()));
     let log = |format: &[&str]| {
         let log = git.command("log").args(["--reverse", "--no-color", "--no-show-signature", "--ignore-missing"]);
-        log.args(format).args([&commit, "--not", "--remotes", &fetched]).args(published).arg("--").text()
+        log.args(format).args([&commit, "--not", &base.tip]).args(published).arg("--").text()
     };
     let subjects = log(&["--format=%s"]).await?;
     let Some(title) = subjects.lines().next().filter(|_| commit != start) else { return Ok(None) };
@@ -73,7 +75,7 @@ pub(super) async fn draft(workspace: &Workspace, start: &str, published: Option<
         worktree: workspace.path.clone(),
         repo: workspace.repo.clone(),
         branch: workspace.branch.clone(),
-        base: if workspace.pull.is_none() { Some(default_branch(&git).await?.name) } else { None },
+        base: workspace.pull.is_none().then_some(base.name),
         title: title.to_owned(),
         commit,
         diff,

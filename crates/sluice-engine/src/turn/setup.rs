@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sluice_core::diagnostic::{Problems, Source};
-use sluice_core::pipeline::definition::{Pipeline, Work};
+use sluice_core::pipeline::definition::{Isolation, Pipeline, Work};
 use sluice_core::pipeline::load::{self, Options};
 use sluice_core::turn::Turn;
 use sluice_core::turn::prompt::Briefing;
@@ -49,6 +49,8 @@ pub(super) struct Setup {
     /// The commit that an author's worktree was at when the turn began.
     pub start: Option<String>,
     pub work: Assignment,
+    /// Its nodes work in worktrees of their own, and merge into a branch.
+    pub isolated: bool,
     /// By node.
     pub sessions: HashMap<String, Continued>,
     pub again: Option<Again>,
@@ -99,8 +101,9 @@ impl Setup {
         }
         brief::ensure(world, store, &turn.unit).await?;
         let work = world.read(store, |scene| assign(scene, turn, intent, start.is_some()))?;
-        let mut setup = Self { directory, start, work, sessions: HashMap::new(), again: None, corrected: false };
+        let mut setup = Self { directory, start, work, isolated: false, sessions: HashMap::new(), again: None, corrected: false };
         let (pipeline, _) = setup.pipeline(world, turn)?;
+        setup.isolated = pipeline.isolation == Isolation::Worktree;
         store.write(|db| {
             setup.sessions = sessions::to_continue(db, turn, &pipeline, &setup.directory)?;
             turn.session = setup.sessions.values().map(|session| session.id).max();
@@ -133,7 +136,7 @@ impl Setup {
                 (load::load(&Source::new(&*turn.intent, ONE_NODE), &options)?, None)
             }
         };
-        for node in pipeline.nodes.iter_mut().filter(|_| self.start.is_some()) {
+        for node in pipeline.nodes.iter_mut().filter(|_| self.start.is_some() && !self.isolated) {
             if let Work::Agent(work) = &mut node.work {
                 std::sync::Arc::make_mut(work).commands.extend(push::COMMITTING.map(str::to_owned));
             }

@@ -18,7 +18,7 @@ use crate::world::World;
 
 /// Below here is every pull request's head that was checked out. The service has those commits, so they count as
 /// saved, even after a force push or when they come from a fork.
-pub(crate) const FETCHED: &str = "refs/sluice/pull";
+pub(super) const FETCHED: &str = "refs/sluice/pull";
 
 pub struct Checkouts<'a> {
     pub world: &'a World,
@@ -95,7 +95,7 @@ impl Checkouts<'_> {
                 .output()
                 .await?;
         }
-        let start = default_branch(&git).await?.tip;
+        let start = base_branch(&git, None).await?.tip;
         let name =
             unit.strip_prefix("task:").map_or_else(|| format!("work-{}", Digest::of(unit).short()), str::to_owned);
         let (path, branch) = self.add_worktree(&git, repo, &name, &start, Role::Author).await?;
@@ -110,9 +110,9 @@ impl Checkouts<'_> {
         let seen = inspector.inspect().await;
         let change = match workspace.role {
             _ if seen.unreadable.is_some() => return Ok(false),
-            Role::Author => git.command("merge").arg("--ff-only"),
+            Role::Author => git.hookless("merge").arg("--ff-only"),
             _ if seen.modified.count + seen.untracked.count + seen.unpushed > 0 => return Ok(false),
-            _ => git.command("checkout").arg("--detach"),
+            _ => git.hookless("checkout").arg("--detach"),
         };
         Ok(change.args(["--quiet", "--no-overwrite-ignore", head]).output().await?.code == Some(0))
     }
@@ -141,7 +141,7 @@ impl Checkouts<'_> {
         };
         let (path, branch) = (1_u32..).map(named).find(free).context("no name is free")?;
         let placement: &[&str] = if role == Role::Author { &["--no-track", "-b", &branch] } else { &["--detach"] };
-        git.command("worktree").args(["add", "--quiet"]).args(placement).arg("--").arg(&path).arg(start).run().await?;
+        git.hookless("worktree").args(["add", "--quiet"]).args(placement).arg("--").arg(&path).arg(start).run().await?;
         Ok((path, branch))
     }
 
@@ -191,12 +191,13 @@ pub(crate) struct Branch {
     pub tip: String,
 }
 
-/// The remote's default branch as it was last fetched; if none was, the branch of the main checkout.
-pub(crate) async fn default_branch(git: &Git) -> Result<Branch> {
+/// A branch of the remote as it was last fetched: `wanted`, else the default one. If neither was, the branch of the
+/// main checkout.
+pub(crate) async fn base_branch(git: &Git, wanted: Option<&str>) -> Result<Branch> {
     let prefix = format!("refs/remotes/{}/", remote(git).await?.as_deref().unwrap_or("origin"));
     let declared = git.command("symbolic-ref").args(["--quiet", &format!("{prefix}HEAD")]).answer().await?;
     let declared = declared.as_deref().and_then(|name| name.strip_prefix(&prefix));
-    for name in declared.into_iter().chain(["main", "master"]) {
+    for name in wanted.into_iter().chain(declared).chain(["main", "master"]) {
         if let Some(tip) = git.resolve(&format!("{prefix}{name}")).await? {
             return Ok(Branch { name: name.to_owned(), tip });
         }

@@ -1,5 +1,6 @@
 //! Tasks, sessions, workspaces and the turns that run on them, with real git and a shell script for an agent.
 
+mod pulls;
 mod sessions;
 mod tasks;
 mod turns;
@@ -8,10 +9,10 @@ mod workspaces;
 use std::cell::RefCell;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
 
 use serde_json::Value;
 
+use crate::background::Background;
 use crate::sandbox::Sandbox;
 
 /// `report` writes a finished artifact with more front matter. `hang` tells the test its process id, and never ends.
@@ -33,28 +34,6 @@ impl Deref for Desk {
 
     fn deref(&self) -> &Sandbox {
         &self.sandbox
-    }
-}
-
-/// A sluice in the background, which ends with its test.
-struct Background(Child);
-
-impl Background {
-    fn signal(&mut self, signal: rustix::process::Signal) -> Option<i32> {
-        rustix::process::kill_process(rustix::process::Pid::from_child(&self.0), signal).unwrap();
-        self.wait()
-    }
-
-    fn wait(&mut self) -> Option<i32> {
-        self.0.wait().unwrap().code()
-    }
-}
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        if self.0.try_wait().is_ok_and(|status| status.is_none()) {
-            self.signal(rustix::process::Signal::TERM);
-        }
     }
 }
 
@@ -197,11 +176,6 @@ impl Desk {
     /// Starts a command, and returns once its agent is in `hang`, with that agent's process id.
     fn hanging(&self, args: &[&str]) -> (Background, String) {
         self.sh(&self.root, "rm -f started; mkfifo started");
-        let child = self.command(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        (Background(child), self.read(self.root.join("started")).trim().to_owned())
-    }
-
-    fn is_alive(&self, process: &str) -> bool {
-        sluice_engine::process::ProcessId::of(process.parse().unwrap()).is_some()
+        (self.spawn(args), self.read(self.root.join("started")))
     }
 }

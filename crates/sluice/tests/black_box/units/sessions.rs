@@ -4,6 +4,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::Desk;
+use crate::background::is_running;
 
 const PIPELINE: &str = "[[node]]\nid = 'a'\nprompt = 'Go.'";
 
@@ -42,9 +43,9 @@ fn an_orphan_is_marked_dormant_and_lives_until_its_session_is_closed() {
 
     step(&desk, "session.mark_dormant");
     assert_eq!(desk.sweep().fact("session:1", "session.state"), "dormant");
-    assert!(desk.is_alive(&agent));
+    assert!(is_running(&agent));
     desk.workflow("end", "session", "when = 'true'\n[[step]]\nuse = 'session.close'").sweep();
-    assert!(!desk.is_alive(&agent));
+    assert!(!is_running(&agent));
 }
 
 #[test]

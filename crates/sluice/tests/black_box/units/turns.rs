@@ -6,6 +6,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::Desk;
+use crate::background::is_running;
 
 const EVERY_TASK: &str =
     "when = 'task.turns == 0'\n[limits]\nper_day = 9\n[[step]]\nuse = 'turn.start'\nintent = 'work'";
@@ -187,9 +188,23 @@ fn an_agents_push_fails_and_its_commits_become_a_draft() {
 fn changes_are_committed_for_an_agent_that_gives_a_message() {
     let desk = Desk::new();
     desk.repository();
-    desk.agent("echo new > added; report 'commit: Add a file'");
+    desk.sh(&desk.project, "git config core.hooksPath hooks");
+    let hook = "mkdir hooks; echo 'touch ~/hooked' > hooks/pre-commit; chmod +x hooks/*";
+    desk.agent(&format!("{hook}; echo new > added; report 'commit: Add a file'"));
     desk.sluice(&["start", &desk.task("Add it", &["--repo", "acme/api"])]).exits(0);
     desk.sluice(&["outbox", "show", "1"]).exits(0).says("Add a file").says("+new");
+    assert!(!desk.root.join("hooked").exists());
+}
+
+#[test]
+fn an_isolated_pipelines_work_becomes_the_turns_push() {
+    let desk = Desk::new();
+    desk.repository();
+    with_pipeline(&desk, "isolation = 'worktree'\n[[node]]\nid = 'a'\nprompt = 'Go.'\nedits = ['file']");
+    desk.profile("intents/work/intent.toml", "summary = 'x'\nprovider = 'task'\npipeline = 'mine'\nworkspace = 'author'");
+    desk.agent("echo two > file; report 'summary: Say two'");
+    desk.sluice(&["work", &desk.task("Change it", &["--repo", "acme/api"])]).exits(0);
+    desk.sluice(&["outbox", "show", "1"]).exits(0).says("Say two").says("+two");
 }
 
 #[test]
@@ -202,7 +217,8 @@ fn a_turn_that_was_killed_is_taken_up_again_as_the_same_turn() {
     desk.agent("report").sluice(&["pause"]).exits(0);
     assert_eq!(states(desk.sweep()), ["started"]);
     desk.sluice(&["resume"]).exits(0);
-    assert!(!desk.sweep().is_alive(&agent));
+    desk.sweep();
+    assert!(!is_running(&agent));
     assert_eq!(desk.events(&task, "turn_"), ["turn_sent", "turn_started", "turn_done"]);
 }
 
@@ -211,11 +227,11 @@ fn a_turn_that_a_person_stops_is_not_taken_up_again() {
     let desk = Desk::new();
     let task = desk.intent("", "Go.").agent("hang").task("One", &[]);
     let (mut turn, interrupted) = desk.hanging(&["work", &task]);
-    assert_eq!(turn.signal(Signal::INT), Some(130));
+    turn.signal(Signal::INT).exits(130);
 
     let (mut turn, dismissed) = desk.hanging(&["work", &task]);
     desk.sluice(&["turns", "dismiss", "work/2"]).exits(0);
-    assert_eq!(turn.wait(), Some(1));
+    turn.wait().exits(1);
 
     let (mut turn, stopped) = desk.hanging(&["work", &task]);
     desk.sluice(&["stop", "3"]).exits(0);
@@ -226,7 +242,7 @@ fn a_turn_that_a_person_stops_is_not_taken_up_again() {
     desk.sluice(&["turns", "dismiss", "4"]).exits(0);
 
     assert_eq!(states(desk.sweep()), ["dismissed"; 4]);
-    assert_eq!([interrupted, dismissed, stopped, orphaned].map(|agent| desk.is_alive(&agent)), [false; 4]);
+    assert_eq!([interrupted, dismissed, stopped, orphaned].map(|agent| is_running(&agent)), [false; 4]);
 }
 
 #[test]
