@@ -146,7 +146,10 @@ impl Run {
                 .push(format!("{} changed during the run, which kept the definition it loaded", found.source.path));
         }
         let mut summary = Summary { stale, ..self.summary(status) };
-        summary.look_ahead(&self.machine, &self.request.pipeline.phases, &self.request.invocation);
+        // `sluice run` cannot continue a turn.
+        if self.request.origin.unit.is_none() {
+            summary.look_ahead(&self.machine, &self.request.pipeline.phases, &self.request.invocation);
+        }
         if self.books.is_some() && !self.manifest_says(status) {
             self.write_manifest(status)?;
         }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use jiff::ZonedDateTime;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use sluice_core::diagnostic::{Diagnostic, Problems, Report, Source, Span};
 use sluice_core::task::{PropValue, Task, verb};
@@ -20,12 +20,16 @@ const LONGEST_NOTES: usize = 1 << 20;
 #[serde(deny_unknown_fields, expecting = "an object with a `title`")]
 pub struct NewTask {
     pub title: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "null_as_absent")]
     pub notes: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "null_as_absent")]
     pub repo: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "null_as_absent")]
     pub props: Map<String, Value>,
+}
+
+fn null_as_absent<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -> Result<T, D::Error> {
+    Option::deserialize(input).map(Option::unwrap_or_default)
 }
 
 /// Who writes, when, and under which `tasks.toml`.

@@ -135,9 +135,19 @@ async fn deliver(world: &World, store: &mut Store, turn: &mut Turn, setup: &Setu
 }
 
 /// What the turn committed in an author's worktree, as a push. Commits that have nowhere to go are named in its outcome.
-async fn commits(world: &World, store: &mut Store, turn: &mut Turn, setup: &Setup, message: &str) -> Result<Option<Push>> {
+async fn commits(
+    world: &World,
+    store: &mut Store,
+    turn: &mut Turn,
+    setup: &Setup,
+    message: &str,
+) -> Result<Option<Push>> {
     let workspace = turn.workspace.map(|id| workspaces::get(store.read(), id)).transpose()?.flatten();
-    let isolated = if setup.isolated { Some(Branch::of(&world.home, &setup.directory, &turn.id.to_string()).await?) } else { None };
+    let isolated = if setup.isolated {
+        Some(Branch::of(&world.home, &setup.directory, &turn.id.to_string()).await?)
+    } else {
+        None
+    };
     let Some((workspace, start)) = workspace.zip(setup.start.as_deref()) else {
         if let Some(branch) = isolated {
             remark(turn, &format!("What it changed is on the branch {}.", branch.name));

@@ -101,7 +101,8 @@ impl Setup {
         }
         brief::ensure(world, store, &turn.unit).await?;
         let work = world.read(store, |scene| assign(scene, turn, intent, start.is_some()))?;
-        let mut setup = Self { directory, start, work, isolated: false, sessions: HashMap::new(), again: None, corrected: false };
+        let mut setup =
+            Self { directory, start, work, isolated: false, sessions: HashMap::new(), again: None, corrected: false };
         let (pipeline, _) = setup.pipeline(world, turn)?;
         setup.isolated = pipeline.isolation == Isolation::Worktree;
         store.write(|db| {

@@ -62,7 +62,8 @@ fn checking_a_pull_request_out_runs_none_of_its_hooks() {
     let hosted = Hosted::new();
     let (desk, pr) = (&hosted.desk, hosted.open("demo-author"));
     let hook = "mkdir ~/hooks; echo 'pwd >> ~/hooked' > ~/hooks/post-checkout; chmod +x ~/hooks/*";
-    let clone = format!("git clone -q {}/acme/api.git .; git config core.hooksPath ~/hooks", hosted.github.server.url());
+    let clone =
+        format!("git clone -q {}/acme/api.git .; git config core.hooksPath ~/hooks", hosted.github.server.url());
     desk.sh(&desk.project, &format!("{hook}; {clone}"));
     desk.line(&["workspace", "add", "."]);
     hosted.turn("review", &pr);
@@ -95,7 +96,11 @@ fn a_round_on_a_new_head_replaces_the_turn_that_asked_and_knows_its_question() {
     let hosted = Hosted::new();
     let desk = &hosted.desk;
     let step = "[[step]]\nuse = 'turn.start'\nintent = 'review'\nopen_question = 'replace_if_moved'";
-    desk.agent("report 'question: Which API?'").workflow("each", "github", &format!("when = 'true'\nkey = ['pr.head']\n{step}"));
+    desk.agent("report 'question: Which API?'").workflow(
+        "each",
+        "github",
+        &format!("when = 'true'\nkey = ['pr.head']\n{step}"),
+    );
     hosted.sluice(&["sweep"]).exits(0);
     let pr = hosted.open(ME);
     hosted.sluice(&["sweep"]).exits(0);

@@ -49,7 +49,7 @@ fn a_mistake_is_named_and_changes_nothing() {
 #[test]
 fn an_import_makes_every_task_or_none() {
     let desk = Desk::new();
-    let good = "\u{feff}{\"title\": \"Één\", \"props\": {\"contexts\": [\"@a\"], \"size\": \"90m\"}}\r\n\r\n{\"title\": \"Two\"}";
+    let good = "\u{feff}{\"title\": \"Één\", \"props\": {\"contexts\": [\"@a\"], \"size\": \"90m\"}}\r\n\r\n{\"title\": \"Two\", \"props\": null}";
     desk.write("bad.jsonl", format!("{good}\n{{\"title\": \"x\", \"props\": {{\"due\": \"soon\"}}}}\nnot json\n"));
     desk.sluice(&["task", "import", "bad.jsonl"]).exits(2).says("bad.jsonl:4:1").says("bad.jsonl:5:1");
     assert_eq!(desk.list(&["task", "list"]).len(), 0);

@@ -201,7 +201,10 @@ fn an_isolated_pipelines_work_becomes_the_turns_push() {
     let desk = Desk::new();
     desk.repository();
     with_pipeline(&desk, "isolation = 'worktree'\n[[node]]\nid = 'a'\nprompt = 'Go.'\nedits = ['file']");
-    desk.profile("intents/work/intent.toml", "summary = 'x'\nprovider = 'task'\npipeline = 'mine'\nworkspace = 'author'");
+    desk.profile(
+        "intents/work/intent.toml",
+        "summary = 'x'\nprovider = 'task'\npipeline = 'mine'\nworkspace = 'author'",
+    );
     desk.agent("echo two > file; report 'summary: Say two'");
     desk.sluice(&["work", &desk.task("Change it", &["--repo", "acme/api"])]).exits(0);
     desk.sluice(&["outbox", "show", "1"]).exits(0).says("Say two").says("+two");
