@@ -213,7 +213,11 @@ mod tests {
         let text = "[agents.a]\nkind = 'command'\nbypass_permissions = true\nfatal_patterns = ['(']\n\
                     [agents.b]\nkind = 'opencode'\ncommand = []\nurl = 'localhost'\ncommands = ['*']\n\
                     prices.small = { input = 1 }";
-        insta::assert_snapshot!(Config::load(&Source::new("f", text)).unwrap_err(), @"");
+        let problems = Config::load(&Source::new("f", text)).unwrap_err().0;
+        let mut lines: Vec<usize> =
+            problems.iter().map(|problem| problem.span.as_ref().unwrap().position().0).collect();
+        lines.sort();
+        assert_eq!(lines, [1, 3, 4, 7, 8, 9, 10]);
     }
 
     #[test]

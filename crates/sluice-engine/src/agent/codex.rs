@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::ZonedDateTime;
@@ -20,7 +21,9 @@ use crate::attempt::Monitor;
 use crate::home::read_source;
 use crate::process::Streams;
 
-/// With these off, and web search, the model is offered none of Codex's own tools.
+/// Usage reaches the session's file some time after the last line that Codex prints.
+const METER_SPACING: Duration = Duration::from_secs(2);
+/// With these off, and web search, the model has no tool of Codex's own that runs a command or reads a file.
 const TOOL_FEATURES: [&str; 10] = [
     "apps",
     "browser_use",
@@ -46,7 +49,11 @@ impl Runtime for Codex {
         let mut meter = Meter::new(self.home().join("sessions"));
         let mut result = None;
         loop {
-            let event = match codex.next().await {
+            let Ok(heard) = tokio::time::timeout(METER_SPACING, codex.next()).await else {
+                meter.read_rollout(call, monitor);
+                continue;
+            };
+            let event = match heard {
                 Heard::Message(event) => event,
                 Heard::Halt => {
                     codex.program.child().terminate();
@@ -109,6 +116,8 @@ impl Codex {
     fn arguments(&self, call: &Call) -> Result<Vec<OsString>, Diagnostic> {
         let mut words =
             ["exec", "--json", "--skip-git-repo-check", "-capproval_policy=never"].map(str::to_owned).to_vec();
+        // A sub-agent is a session of its own, whose usage would reach no budget.
+        words.push("-cagents.enabled=false".to_owned());
         match call.permissions {
             Permissions::None => {
                 words.extend(["--sandbox=read-only", "--ephemeral", "-cweb_search=disabled"].map(str::to_owned));

@@ -48,6 +48,7 @@ impl<'a> Conversation<'a> {
         while !matches!(self.next().await, Heard::Exit(_)) {}
     }
 
+    /// It is safe to cancel.
     pub async fn next(&mut self) -> Heard {
         loop {
             // A flood is always ready to be read, and would starve the watchdog.

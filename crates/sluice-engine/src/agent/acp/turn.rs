@@ -24,11 +24,15 @@ pub struct Turn<'t, 'c> {
     tools: HashMap<String, Value>,
     /// What this process has spent.
     spent: Usage,
+    /// The size of the context, if it was reported since the last tool call, and the sum of those before.
+    context: u64,
+    contexts: u64,
 }
 
 impl<'t, 'c> Turn<'t, 'c> {
     pub fn new(session: String, call: &'t mut Call<'c>, monitor: &'t Monitor<'t>) -> Self {
-        Self { session, call, monitor, words: String::new(), tools: HashMap::new(), spent: Usage::default() }
+        let (words, tools, spent, context, contexts) = Default::default();
+        Self { session, call, monitor, words, tools, spent, context, contexts }
     }
 
     pub fn update(&mut self, update: &Value) {
@@ -42,9 +46,12 @@ impl<'t, 'c> Turn<'t, 'c> {
             }
             "agent_thought_chunk" | "plan" => self.monitor.progress(),
             "tool_call" | "tool_call_update" => self.tool(update),
-            // An agent that counts from the session's start is overcharged on a resume, which is the safe way to err.
-            "usage_update" if update["cost"]["currency"] == "USD" => {
-                self.spend(Usage { tokens: 0, cost: update["cost"]["amount"].dollars() });
+            "usage_update" => {
+                self.context = update["used"].count();
+                // An agent that counts from the session's start is overcharged on a resume: the safe way to err.
+                if update["cost"]["currency"] == "USD" {
+                    self.spend(Usage { tokens: 0, cost: update["cost"]["amount"].dollars() });
+                }
             }
             _ => {}
         }
@@ -57,6 +64,9 @@ impl<'t, 'c> Turn<'t, 'c> {
         let is_news = update["sessionUpdate"] == "tool_call";
         if !is_news && !self.tools.contains_key(id) {
             return;
+        }
+        if is_news {
+            self.estimate();
         }
         let tool = self.merge(update);
         let status = tool["status"].as_str().unwrap_or("pending");
@@ -71,6 +81,12 @@ impl<'t, 'c> Turn<'t, 'c> {
             monitor.tool_ended(id, &texts.join("\n"));
             self.tools.remove(id);
         }
+    }
+
+    /// Tokens are reported only when a turn succeeds. Until then, each model call has at least read the context.
+    fn estimate(&mut self) {
+        self.contexts = self.contexts.saturating_add(std::mem::take(&mut self.context));
+        self.spend(Tokens { cached: self.contexts, ..Tokens::default() }.at(self.call.price()));
     }
 
     fn merge(&mut self, update: &Value) -> &Value {

@@ -14,6 +14,7 @@ use tempfile::TempDir;
 
 use super::api::USER;
 use crate::agent::Launcher;
+use crate::lock::Lock;
 use crate::process::{Marker, Piece, Program, Streams, describe_exit};
 use crate::{home, secrets};
 
@@ -47,6 +48,8 @@ pub async fn start(launcher: &Launcher, directory: &Path, state: &Path) -> Resul
     // It serves every project, and must not lose its folder when the first of them is a worktree that gets removed.
     command.current_dir(state).envs(&launcher.config.env).env(CONFIG_VARIABLE, with_plugin(launcher, &plugin)?);
     command.env("OPENCODE_SERVER_USERNAME", USER).env("OPENCODE_SERVER_PASSWORD", &password);
+    // Two that start at once can both set out to create or upgrade OpenCode's database, and then one exits.
+    let _one_at_a_time = Lock::take(state.with_extension("lock")).await?;
     let mut program = Program::start(command, Marker::new("opencode"), Streams::Text)?;
     let url =
         tokio::time::timeout(SLOWEST_START, address(&mut program)).await.context("it never began to listen")??;
@@ -65,20 +68,18 @@ fn with_plugin(launcher: &Launcher, plugin: &Path) -> Result<String> {
 }
 
 async fn address(program: &mut Program) -> Result<String> {
-    let mut last_words = String::new();
+    let mut printed = String::new();
     loop {
         match program.next().await {
             Piece::Output(lines) | Piece::Log(lines) => {
-                if let Some(url) =
-                    lines.split_once("listening on ").and_then(|(_, rest)| rest.split_whitespace().next())
-                {
+                let mut after = lines.split("listening on ").skip(1);
+                if let Some(url) = after.find_map(|rest| rest.split_whitespace().next()) {
                     return Ok(url.to_owned());
                 }
-                if let Some(line) = lines.lines().rfind(|line| !line.trim().is_empty()) {
-                    last_words = format!(": {}", excerpt(line));
-                }
+                let words = [&printed, &lines].map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
+                printed = excerpt(&words.join(" "));
             }
-            Piece::Exit(status) => bail!("it {}{last_words}", describe_exit(&status).as_deref().unwrap_or("exited")),
+            Piece::Exit(status) => bail!("it {}: {printed}", describe_exit(&status).as_deref().unwrap_or("exited")),
         }
     }
 }
