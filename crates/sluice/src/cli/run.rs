@@ -122,7 +122,11 @@ async fn conduct(args: Args, mut rerun: Option<Rerun>, context: &Context) -> Res
         agents.shutdown().await;
         let summary = summary?;
         match (args.json, run.id()) {
-            (true, _) => print_json(&run.document())?,
+            (true, _) => {
+                // Such as a refused credential, which no node's reason repeats.
+                summary.remarks.iter().try_for_each(|remark| writeln!(std::io::stderr(), "{}", inert(remark)))?;
+                print_json(&run.document())?;
+            }
             (false, None) => print(dry_run(&run.would_run(), &summary))?,
             (false, Some(id)) => {
                 let store = (summary.held.total > 0).then(|| Store::open(&context.home)).transpose()?;
