@@ -8,6 +8,7 @@ pub mod brief;
 pub mod bundled;
 pub mod catalog;
 pub mod daemon;
+pub mod doctor;
 pub mod gate;
 pub mod git;
 pub mod headless;

@@ -5,6 +5,7 @@ mod branch;
 mod check;
 mod completions;
 mod cost;
+mod doctor;
 mod eject;
 mod events;
 mod gates;
@@ -76,6 +77,7 @@ enum Command {
     Pipelines(pipelines::Args),
     Init(init::Args),
     Mcp(mcp::Args),
+    Doctor(doctor::Args),
     Eject(eject::Args),
     Schema(schema::Args),
     Completions(completions::Args),
@@ -146,6 +148,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Pipelines(args) => pipelines::run(args, context),
         Command::Init(args) => init::run(args, context),
         Command::Mcp(args) => mcp::run(args, context),
+        Command::Doctor(args) => doctor::run(args, context),
         Command::Eject(args) => eject::run(args, context),
         Command::Schema(args) => schema::run(args),
         Command::Completions(args) => completions::run(args),
