@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 use std::process::{Child, ChildStderr, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
 
@@ -59,6 +60,17 @@ impl Background {
         self
     }
 
+    /// Waits for something that it brings about without a word. Fails at once if it exits first.
+    #[track_caller]
+    pub fn until(&mut self, what: &str, mut holds: impl FnMut() -> bool) {
+        until(what, || {
+            let has_exited = self.child.try_wait().unwrap().is_some();
+            let holds = holds();
+            assert!(holds || !has_exited, "it exited before {what}: {:?}", self.wait());
+            holds
+        });
+    }
+
     pub fn signal(&mut self, signal: Signal) -> Ran {
         rustix::process::kill_process(Pid::from_child(&self.child), signal).unwrap();
         self.wait()
@@ -78,6 +90,16 @@ impl Drop for Background {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+/// For what nothing announces. Only a test that is failing ever reaches the deadline.
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(150);
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
     }
 }
 

@@ -1,5 +1,6 @@
 //! The built binary, used as a person would use it. One test program, since each more would be linked on its own.
 
+mod agents;
 mod background;
 mod catalog;
 mod cockpit;
