@@ -13,12 +13,14 @@ use serde::Serialize;
 use sluice_core::diagnostic::{Diagnostic, Problems};
 
 use crate::run::Folder;
-use crate::store::{Millis, Store};
+use crate::store::{Millis, Store, slack};
 
 /// How many events one transaction looks at, so that no writer waits long.
 const BATCH: i64 = 5_000;
 /// Daily limits count the runs of one local day, however little history is kept.
 const DAILY_LIMITS_NEED: SignedDuration = SignedDuration::from_hours(48);
+/// No Slack search reaches this far back, so what is forgotten is not found again and taken for news.
+const SLACK_NEEDS: SignedDuration = SignedDuration::from_hours(60 * 24);
 
 /// An event goes once every workflow has seen it. Facts such as a unit's last activity read the newest of a kind.
 const OLD_EVENTS: &str = "events WHERE id > ?1 AND id <= ?2 AND at < ?3 AND (kind GLOB 'workflow_*' OR EXISTS (
@@ -57,6 +59,9 @@ pub fn forget(store: &mut Store, now: Timestamp, keep: SignedDuration, dry: bool
     }
     forgotten.gates = store.write_quietly(|db| remove(db, OLD_GATES, params![ago(keep)]))?;
     store.write_quietly(|db| remove(db, OLD_RUNS, params![ago(keep.max(DAILY_LIMITS_NEED))]))?;
+    if !dry {
+        store.write_quietly(|db| slack::forget_before(db, ago(keep.max(SLACK_NEEDS)).0))?;
+    }
 
     let ended = "SELECT folder FROM runs WHERE ended_at < ? AND owner IS NULL AND status != 'waiting'";
     let folders: Vec<String> =

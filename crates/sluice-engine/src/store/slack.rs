@@ -117,7 +117,49 @@ pub fn thread_at(db: &Connection, channel: &str, ts: Ts) -> Result<Option<Thread
     Ok(select(db, sql, [format!("slack:{channel}/"), ts.to_string()])?.pop())
 }
 
+/// Forgets the words of the settled threads that have been quiet since a time, and stops following them. A direct
+/// conversation's last unit stays, since it is read again with the next message.
+pub fn forget_before(db: &Connection, time: Timestamp) -> Result<()> {
+    let old = "SELECT key FROM slack_threads AS thread WHERE last_at < ?1 AND value != outline
+        AND NOT EXISTS (SELECT 1 FROM items WHERE unit = thread.key AND ask ->> 'resolution' IS NULL)
+        AND key NOT IN (SELECT ifnull(value ->> 'unit', '') FROM slack_watches WHERE value ->> 'parent' IS NULL)";
+    db.execute(&format!("DELETE FROM slack_watches WHERE value ->> 'unit' IN ({old})"), [Millis(time)])?;
+    db.execute(&format!("UPDATE slack_threads SET value = outline, to_read = 0 WHERE key IN ({old})"), [Millis(time)])?;
+    Ok(())
+}
+
 fn select<T: DeserializeOwned>(db: &Connection, sql: &str, params: impl Params) -> Result<Vec<T>> {
     let mut select = db.prepare_cached(sql)?;
     Ok(select.query_map(params, |row| Ok(row.get::<_, Json<_>>(0)?.0))?.collect::<Result<_, _>>()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use sluice_core::slack::Message;
+    use sluice_core::task::item::Ask;
+
+    use super::*;
+    use crate::home::Home;
+    use crate::store::{Store, items};
+
+    #[test]
+    fn only_a_thread_that_is_old_and_settled_is_forgotten() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&Home::at(folder.path())).unwrap();
+        let (db, at) = (store.read(), |second| Timestamp::from_second(second).unwrap());
+        let units = [("COLD", 1), ("CNEW", 9), ("COPEN", 1), ("DLAST", 1)].map(|(channel, second)| {
+            let (channel, root) = (channel.to_owned(), Ts::at(at(second)));
+            let messages = vec![Message { ts: root, text: "words".into(), ..Message::default() }];
+            let thread = Thread { channel: channel.clone(), root, messages, ..Thread::default() };
+            let parent = channel.starts_with('C').then_some(root);
+            let watch = Watch { channel, parent, unit: Some(thread.unit()), ..Watch::default() };
+            save_thread(db, &thread).and_then(|()| put(db, &watch.key(), &watch)).unwrap();
+            thread.unit()
+        });
+        items::save(db, &units[2], &Ask::default(), at(1)).unwrap();
+        forget_before(db, at(5)).unwrap();
+        let words = units.map(|unit| thread(db, &unit).unwrap().unwrap().messages.remove(0).text);
+        assert_eq!(words, ["", "words", "words", "words"]);
+        assert_eq!(watches(db).unwrap().len(), 3);
+    }
 }

@@ -1,10 +1,12 @@
 //! The `emulate` package: a GitHub and a Slack that other people wrote, as a second opinion on sluice's own fakes.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
+use reqwest::RequestBuilder;
 use serde_json::Value;
 use sluice_fakes::server::Reply;
 
@@ -33,11 +35,18 @@ impl Emulate {
 
     /// One request, with no body if that is null. `path` may have a query.
     pub fn call(&self, token: &str, method: &str, path: &str, body: &Value) -> Reply {
+        self.send(token, method, path, |request| if body.is_null() { request } else { request.json(body) })
+    }
+
+    pub fn post_form(&self, token: &str, path: &str, form: &BTreeMap<String, String>) -> Reply {
+        self.send(token, "POST", path, |request| request.form(form))
+    }
+
+    fn send(&self, token: &str, method: &str, path: &str, fill: impl FnOnce(RequestBuilder) -> RequestBuilder) -> Reply {
         let exchange = async {
             let request =
                 sluice_engine::http::client().unwrap().request(method.parse().unwrap(), format!("{}{path}", self.url));
-            let request = if body.is_null() { request } else { request.json(body) };
-            let response = request.bearer_auth(token).send().await.unwrap();
+            let response = fill(request).bearer_auth(token).send().await.unwrap();
             let link =
                 response.headers().get("link").map(|link| ("link".to_owned(), link.to_str().unwrap().to_owned()));
             let status = response.status().as_u16();
