@@ -32,6 +32,11 @@ pub trait Outlet: Sync {
         Ok(None)
     }
 
+    /// Whether a unit has news that its items do not show yet.
+    fn items_lag(&self, _scene: Scene, _unit: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     /// What a person is called, where their key does not say.
     fn name(&self, _scene: Scene, _person: &str) -> Result<Option<String>> {
         Ok(None)

@@ -9,7 +9,7 @@ use sluice_core::draft::{Draft, Origin, Post, spacing, text};
 use sluice_core::predicate::Value;
 use sluice_core::task::item::Item;
 use sluice_core::template::Template;
-use sluice_core::workflow::step::{Delivery, DraftPropose, Target};
+use sluice_core::workflow::step::{Delivery, DraftPropose, ItemChoice, Target};
 
 use super::{Action, Call, Effect};
 use crate::outbox::subject::{self, Subject};
@@ -93,6 +93,14 @@ impl Propose<'_> {
         let stays_ended =
             |draft: &Draft| !has_live_task && withdraw::task_has_ended(scene, &draft.origin).unwrap_or(true);
         for outline in outlines {
+            // The new message may be the very answer that the draft would ask for.
+            if (step.items != ItemChoice::All || !outline.people.is_empty())
+                && let Some(outlet) = subject::outlet_of(outline.unit)
+                && outlet.items_lag(scene, outline.unit)?
+            {
+                choice.obstacle = Some("new messages have yet to be read for what they ask or answer".to_owned());
+                continue;
+            }
             let (mut post, mut progress) = (Post::new(step.delivery, outline.unit), Progress::default());
             post.reaction = step.reaction.clone();
             post.direct = (step.target == Target::Person).then(|| outline.person.to_owned());

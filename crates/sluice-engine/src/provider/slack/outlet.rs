@@ -36,6 +36,10 @@ impl Outlet for Slack {
         })
     }
 
+    fn items_lag(&self, scene: Scene, unit: &str) -> Result<bool> {
+        Ok(slack::outline(scene.db, unit)?.is_some_and(|thread| thread.unread))
+    }
+
     fn name(&self, scene: Scene, person: &str) -> Result<Option<String>> {
         Ok(person.strip_prefix("slack:").map(|user| super::name(scene.db, user)))
     }

@@ -46,6 +46,16 @@ fn a_question_back_withdraws_the_nudge_although_the_task_goes_on() {
 }
 
 #[test]
+fn nobody_is_nudged_while_their_reply_waits_to_be_read() {
+    let office = Office::new();
+    let ts = office.configure("workflows.slack-stalled-nudge.enabled = false").asks(ADA);
+    office.slack.reply(OPS, &ts, ADA, "Done.");
+    office.configure("plugins.slack.extraction.per_day = 0").sluice(&["sweep"]).exits(1);
+    office.sluice(&["plan", "--workflow", "slack-stalled-nudge"]).says("new messages have yet to be read");
+    assert_eq!(office.drafts(&["id"]).len(), 0);
+}
+
+#[test]
 fn a_nudge_is_posted_once_in_its_thread_and_is_not_news() {
     let office = Office::new();
     let ts = office.asks(ADA);
