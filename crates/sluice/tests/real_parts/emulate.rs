@@ -42,7 +42,13 @@ impl Emulate {
         self.send(token, "POST", path, |request| request.form(form))
     }
 
-    fn send(&self, token: &str, method: &str, path: &str, fill: impl FnOnce(RequestBuilder) -> RequestBuilder) -> Reply {
+    fn send(
+        &self,
+        token: &str,
+        method: &str,
+        path: &str,
+        fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Reply {
         let exchange = async {
             let request =
                 sluice_engine::http::client().unwrap().request(method.parse().unwrap(), format!("{}{path}", self.url));

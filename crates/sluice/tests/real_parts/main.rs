@@ -15,5 +15,6 @@ pub mod repository;
 pub mod rig;
 #[path = "../black_box/sandbox.rs"]
 pub mod sandbox;
+pub mod slack;
 pub mod tools;
 mod workers;
