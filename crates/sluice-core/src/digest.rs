@@ -64,7 +64,9 @@ impl std::str::FromStr for Digest {
     type Err = std::num::ParseIntError;
 
     fn from_str(hex: &str) -> Result<Self, Self::Err> {
-        u128::from_str_radix(hex, 16).map(Self)
+        // In halves, which is several times quicker than in 128 bits.
+        let (high, low) = hex.split_at_checked(16).unwrap_or((hex, ""));
+        Ok(Self(u128::from(u64::from_str_radix(high, 16)?) << 64 | u128::from(u64::from_str_radix(low, 16)?)))
     }
 }
 

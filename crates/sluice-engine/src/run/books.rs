@@ -30,13 +30,14 @@ pub(super) enum Entry {
     Began(NodeId, Box<Attempt>),
     /// With its last action, or with its process.
     Progressed(NodeId, Option<String>, Option<ProcessId>),
-    Ended(NodeId, Ending),
+    Ended(NodeId, Ending, Timestamp),
 }
 
 pub(super) struct Books {
     pub store: Store,
     pub run: Header,
     pub entries: Vec<Entry>,
+    history: Vec<Entry>,
     pub records: HashSet<NodeId>,
     /// The graph may differ from the stored one.
     pub reshaped: bool,
@@ -67,12 +68,31 @@ struct UnderWay {
 
 impl Books {
     pub fn new(store: Store, run: Header, spending: Spending) -> Self {
-        let (entries, records, under_way) = Default::default();
-        Self { store, run, entries, records, reshaped: true, rung: true, spending, under_way, decided: 0 }
+        let (entries, history, records, under_way) = Default::default();
+        Self { store, run, entries, history, records, reshaped: true, rung: true, spending, under_way, decided: 0 }
+    }
+
+    /// Writes all that a restart or another process relies on. That a command began or ended is in its record too, so
+    /// the rows of its history can wait for `commit_all`, which halves what a quick command costs the store.
+    pub fn commit(&mut self, machine: &Machine, now: Timestamp) -> Result<()> {
+        let can_wait = |entry: &Entry| match entry {
+            Entry::Began(id, _) | Entry::Ended(id, ..) => matches!(machine.node(*id).work, Work::Command(_)),
+            _ => false,
+        };
+        if self.entries.iter().all(|entry| can_wait(entry) || matches!(entry, Entry::Claim(_))) {
+            self.history.extend(self.entries.extract_if(.., |entry| can_wait(entry)));
+            return self.write(machine, now);
+        }
+        self.commit_all(machine, now)
+    }
+
+    pub fn commit_all(&mut self, machine: &Machine, now: Timestamp) -> Result<()> {
+        self.entries.splice(..0, self.history.drain(..));
+        self.write(machine, now)
     }
 
     /// After a failure nothing is forgotten, so a later call can still write it.
-    pub fn commit(&mut self, machine: &Machine, now: Timestamp) -> Result<()> {
+    fn write(&mut self, machine: &Machine, now: Timestamp) -> Result<()> {
         let spending = Some(machine.spending()).filter(|spending| *spending != self.spending);
         if self.entries.is_empty() && self.records.is_empty() && !self.reshaped && spending.is_none() {
             return Ok(());
@@ -203,9 +223,9 @@ impl Turn<'_> {
                 }
                 self.moved.insert(*id, Some(attempt));
             }
-            Entry::Ended(id, ending) => {
+            Entry::Ended(id, ending, at) => {
                 let Some(attempt) = self.under_way(*id) else { return Ok(()) };
-                attempts::end(db, attempt.row, machine.record(*id).completion_rate, ending, now)?;
+                attempts::end(db, attempt.row, machine.record(*id).completion_rate, ending, *at)?;
                 attempt.session.map_or(Ok(()), |session| sessions::vacate(db, session, &run.origin.chain, now))?;
                 self.moved.insert(*id, None);
             }

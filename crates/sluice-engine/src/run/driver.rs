@@ -144,6 +144,7 @@ impl<'a> Driver<'a> {
                 moved = true;
             }
             if !moved && self.commit() {
+                self.observer.flush();
                 return Ok(());
             }
         }
@@ -293,7 +294,6 @@ impl<'a> Driver<'a> {
     /// False if it failed just now, which leaves the machine more to do.
     fn commit(&mut self) -> bool {
         self.gather();
-        self.observer.flush();
         let run = &mut *self.run;
         let Some(books) = &mut run.books else { return true };
         let committed = books.commit(&run.machine, Timestamp::now());
@@ -328,7 +328,7 @@ impl<'a> Driver<'a> {
             Event::Ended(id, ended) => {
                 self.progress_stored.remove(id);
                 self.releases.push(self.run.machine.node(*id).id.clone());
-                self.record(Entry::Ended(*id, ended.outcome.ending.clone()));
+                self.record(Entry::Ended(*id, ended.outcome.ending.clone(), Timestamp::now()));
             }
             Event::Landed(id, _) => self.releases.push(self.run.machine.node(*id).id.clone()),
             _ => {}

@@ -45,6 +45,7 @@ use self::in_place::InPlace;
 use self::job::Workshop;
 pub use self::manifest::{Identity, Manifest};
 pub use self::request::{Invocation, Origin, Request, Rerun};
+pub use self::restore::Prefetch;
 pub use self::shape::Shape;
 use self::site::Site;
 pub use self::summary::{Held, Sample, Summary};
@@ -96,14 +97,18 @@ pub struct Run {
 
 impl Run {
     /// Errors that are [`Problems`] are refusals: nothing has started.
-    pub fn open(home: &Home, mut request: Request) -> Result<Self> {
+    pub fn open(home: &Home, request: Request) -> Result<Self> {
+        Self::open_with(Prefetch { store: Store::open(home)?, guess: None }, request)
+    }
+
+    pub fn open_with(Prefetch { mut store, guess }: Prefetch, mut request: Request) -> Result<Self> {
         let (began, options, name) = (Instant::now(), request.options()?, request.pipeline.run_name.clone());
         let required = request.pipeline.params.iter().filter(|param| param.required);
         let params = required.map(|param| (param.name.clone(), param.value.to_argument())).collect();
         let identity = Identity { pipeline: request.pipeline.name.clone(), params };
-        let mut store = Store::open(home)?;
+        let home = store.home().clone();
         let lock = (!request.dry).then(|| occupy(&store, &request)).transpose()?;
-        let mut past = restore::past(store.read(), &request, &identity)?;
+        let mut past = restore::past(store.read(), &request, &identity, guess)?;
         let writer =
             past.row.as_ref().map_or_else(|| uuid::Uuid::new_v4().simple().to_string(), |row| row.writer.clone());
         let imported = past.imported.then(|| past.records.clone());
@@ -138,7 +143,7 @@ impl Run {
         }
         let mut run = Self {
             machine,
-            home: home.clone(),
+            home,
             published: publish::Published::new(past.row.as_ref().map(|row| &row.summary)),
             request,
             identity,

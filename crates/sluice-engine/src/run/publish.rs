@@ -63,6 +63,7 @@ impl Run {
             }
         }
         if let Some(books) = self.books.as_mut().filter(|books| !books.rung) {
+            books.commit_all(&self.machine, Timestamp::now())?;
             books.rung = true;
             books.store.bell().ring();
         }
@@ -154,7 +155,7 @@ impl Run {
             self.write_manifest(status)?;
         }
         if let Some(books) = &mut self.books {
-            books.commit(&self.machine, now)?;
+            books.commit_all(&self.machine, now)?;
             let (id, decided, stamp) = (books.run.id, books.decided(), manifest::stamp_in(&self.request.folder));
             books.store.write(|db| {
                 Books::close_idle_gates(db, id, &self.machine, now)?;

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::path::Path;
 
 use anyhow::Result;
 use rusqlite::Connection;
@@ -11,8 +12,39 @@ use sluice_core::pipeline::run::Spending;
 
 use super::folder::Folder;
 use super::manifest::{self, Identity, OnDisk};
-use super::request::Request;
+use super::request::{Invocation, Request};
+use crate::home::Home;
+use crate::store::Store;
 use crate::store::runs::{self, RunRow};
+
+/// An open store, and the records of the run that some arguments most likely mean. A run's name is known only once
+/// its pipeline is loaded, and for a large one the two take about as long, so they can be done side by side.
+pub struct Prefetch {
+    pub(super) store: Store,
+    pub(super) guess: Option<Guess>,
+}
+
+pub(super) struct Guess {
+    run: i64,
+    records: HashMap<String, Record>,
+    /// Changes when another connection writes.
+    version: i64,
+}
+
+impl Prefetch {
+    pub fn new(home: &Home, project: &Path, invocation: &Invocation) -> Result<Self> {
+        let store = Store::open(home)?;
+        let (db, version) = (store.read(), data_version(store.read())?);
+        let same = |row: &RunRow| (&row.invocation.pipeline, &row.invocation.params) == (&invocation.pipeline, &invocation.params);
+        let likely = runs::latest(db, Some(project), 5, 0)?.into_iter().find(same);
+        let guess = likely.map(|row| anyhow::Ok(Guess { run: row.id, records: runs::records(db, row.id)?, version }));
+        Ok(Self { guess: guess.transpose()?, store })
+    }
+}
+
+fn data_version(db: &Connection) -> Result<i64> {
+    Ok(db.pragma_query_value(None, "data_version", |row| row.get(0))?)
+}
 
 #[derive(Default)]
 pub(super) struct Past {
@@ -30,7 +62,7 @@ pub(super) struct Past {
     pub foreign: HashSet<String>,
 }
 
-pub(super) fn past(db: &Connection, request: &Request, identity: &Identity) -> Result<Past> {
+pub(super) fn past(db: &Connection, request: &Request, identity: &Identity, guess: Option<Guess>) -> Result<Past> {
     let (name, folder) = (&request.pipeline.run_name, &request.folder);
     let row = runs::named(db, &request.project, name)?;
     let mut past = Past { foreign: foreign_outputs(db, request, row.as_ref())?, ..Past::default() };
@@ -59,7 +91,11 @@ pub(super) fn past(db: &Connection, request: &Request, identity: &Identity) -> R
     }
     past.crashed |= row.is_none() && folder.attempts().read_dir().is_ok_and(|mut all| all.next().is_some());
     if let Some(row) = row.as_ref().filter(|_| !past.imported) {
-        (past.records, past.spending) = (runs::records(db, row.id)?, row.spending);
+        past.spending = row.spending;
+        past.records = match guess {
+            Some(guess) if guess.run == row.id && guess.version == data_version(db)? => guess.records,
+            _ => runs::records(db, row.id)?,
+        };
     }
     Ok(Past { row, ..past })
 }

@@ -8,7 +8,7 @@ use sluice_core::budget::Limits;
 use sluice_core::config::Workers;
 use sluice_engine::agent::Agents;
 use sluice_engine::process::interruption;
-use sluice_engine::run::{Invocation, Request, Rerun, Run, RunStatus, Summary};
+use sluice_engine::run::{Invocation, Prefetch, Request, Rerun, Run, RunStatus, Summary};
 use sluice_engine::store::Store;
 
 use super::selection::Selection;
@@ -114,9 +114,13 @@ async fn conduct(args: Args, mut rerun: Option<Rerun>, context: &Context) -> Res
     let agents = Agents::new(&context.home, &config);
     loop {
         let offers_later_phases = rerun.is_some() && !args.json;
-        let request = Request::load(&context.home, &config, &context.project, invocation)?;
+        let (request, prefetch) = std::thread::scope(|scope| {
+            let prefetch = scope.spawn(|| Prefetch::new(&context.home, &context.project, &invocation));
+            (Request::load(&context.home, &config, &context.project, invocation.clone()), prefetch.join())
+        });
+        let (request, prefetch) = (request?, prefetch.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
         let mut run =
-            Run::open(&context.home, Request { rerun: rerun.take(), dry: args.dry_run, wait: args.wait, ..request })?;
+            Run::open_with(prefetch, Request { rerun: rerun.take(), dry: args.dry_run, wait: args.wait, ..request })?;
         let summary =
             progress::shown(args.dry_run, async |observer| run.execute(&agents, stop.clone(), observer).await).await;
         agents.shutdown().await;
