@@ -6,6 +6,8 @@ pub mod definition;
 pub mod diagram;
 mod for_each;
 pub mod front_matter;
+#[cfg(test)]
+mod fuzz;
 mod keys;
 pub mod load;
 mod mould;

@@ -13,6 +13,7 @@ mod gc;
 mod graph;
 mod init;
 mod logs;
+mod man;
 mod mcp;
 mod open;
 mod outbox;
@@ -81,6 +82,7 @@ enum Command {
     Eject(eject::Args),
     Schema(schema::Args),
     Completions(completions::Args),
+    Man(man::Args),
     // Workflows.
     Workflows(workflows::Args),
     Profile(profile::Args),
@@ -150,6 +152,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Mcp(args) => mcp::run(args, context),
         Command::Doctor(args) => doctor::run(args, context),
         Command::Eject(args) => eject::run(args, context),
+        Command::Man(args) => man::run(args),
         Command::Schema(args) => schema::run(args),
         Command::Completions(args) => completions::run(args),
         // Workflows.
@@ -195,3 +198,6 @@ fn report(error: &anyhow::Error) -> ExitCode {
     let _ = writeln!(anstream::stderr(), "{text}");
     ExitCode::from(status)
 }
+
+#[cfg(test)]
+mod tests;

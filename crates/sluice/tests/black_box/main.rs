@@ -11,6 +11,7 @@ mod isolation;
 mod manifest;
 mod profile;
 pub mod repository;
+mod manual;
 mod runs;
 mod sandbox;
 mod slack;

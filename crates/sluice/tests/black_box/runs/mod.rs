@@ -4,6 +4,7 @@ mod chat;
 mod crashes;
 mod feature;
 mod files;
+mod limits;
 mod people;
 mod spending;
 
