@@ -191,7 +191,8 @@ impl Turn<'_> {
                 declared.into_iter().try_for_each(|output| runs::claim(db, &run.project, &output.path, run.id))?;
             }
             Entry::Charge(id, usage) => {
-                let under_way = self.under_way(*id);
+                // An attempt's last usage may follow its end.
+                let under_way = self.under_way(*id).or_else(|| self.earlier.get(id).cloned());
                 under_way.iter().try_for_each(|attempt| attempts::charge(db, attempt.row, *usage))?;
                 let (node, model) = (machine.node(*id).id.clone(), under_way.map(|it| it.model).unwrap_or_default());
                 ledger::charge(

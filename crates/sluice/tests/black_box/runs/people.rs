@@ -40,7 +40,7 @@ fn a_node_cannot_approve_a_gate() {
 #[test]
 fn a_waiting_run_takes_an_answer_and_goes_on() {
     let sandbox = project(
-        r#"{ id = 'a', prompt = 'case $prompt in *Answer:?Teal*) leave 100;; *) leave 90 "blocking_gaps: [Which colour?]";; esac', threshold = 90 }"#,
+        r#"{ id = 'a', prompt = 'case $prompt in *[A]nswer:?Teal*) leave 100;; *) leave 90 "blocking_gaps: [Which colour?]";; esac', threshold = 90 }"#,
     );
     let state = sandbox.run_p(&[]).exits(3).node("a");
     assert_eq!(
