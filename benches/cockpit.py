@@ -30,8 +30,8 @@ PIPELINES = {
         { id = "part-{{.n}}", matrix.n = ["a", "b", "c"], depends_on = ["spec"], run = "true" },
     ]""",
     "asks": 'node = [{ id = "ship", approval = "Ship it?", run = "true" }]',
-    "steps": f"""node = [{{ id = "step-{{{{.n}}}}", matrix.n = {[str(n) for n in range(CHANGES + 1)]}, run = "read _ < next" }}]
-        concurrency = 1""",
+    "steps": f"""concurrency = 1
+        node = [{{ id = "step-{{{{.n}}}}", matrix.n = {list(range(CHANGES + 1))}, run = "read _ < next" }}]""",
     **{
         f"wide-{count}": f"""params.round = {{ default = 0 }}
         node = [{{ id = "part-{{{{.n}}}}", matrix.n = {[str(n) for n in range(count)]}, run = "true" }}]"""

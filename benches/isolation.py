@@ -34,7 +34,9 @@ class Repository:
         self.run("sh", "-c", "git init -q && git add -A && git commit -qm first && git repack -adq")
 
     def run(self, *command: str) -> str:
-        return subprocess.run(command, cwd=self.project, env=self.env, check=True, capture_output=True, text=True).stdout
+        return subprocess.run(
+            command, cwd=self.project, env=self.env, check=True, capture_output=True, text=True
+        ).stdout
 
     def with_sluice(self, name: str) -> None:
         self.run(SLUICE, "run", "./pipeline.toml", "--name", name, "-j", "1")
@@ -46,7 +48,9 @@ class Repository:
         worktree = str(self.root / "plain")
         for n in range(self.nodes):
             self.run("git", "worktree", "add", "-q", "-b", f"{name}-{n}", worktree)
-            self.run("sh", "-c", f'cd "$0" && echo changed >> src/{n}/{n}.txt && git add -A && git commit -qm edit', worktree)
+            self.run(
+                "sh", "-c", f'cd "$0" && echo changed >> src/{n}/{n}.txt && git add -A && git commit -qm edit', worktree
+            )
             self.run("git", "worktree", "remove", worktree)
 
 

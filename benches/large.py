@@ -107,10 +107,8 @@ def main() -> None:
                 again, again_mb = sorted(measure(project, "run", "p") for _ in range(3))[1]
                 status, _ = measure(project, "status", "p")
                 mcp, _ = measure(project, "mcp", tool={"name": "run", "arguments": {"pipeline": "p"}})
-            print(
-                f"{name:<12} {size:>7} {run:>8.3f} {run_mb:>5.0f} {again:>8.3f} {again_mb:>5.0f} {status:>9.3f} {mcp:>12.3f}",
-                flush=True,
-            )
+            figures = f"{run:>8.3f} {run_mb:>5.0f} {again:>8.3f} {again_mb:>5.0f} {status:>9.3f} {mcp:>12.3f}"
+            print(f"{name:<12} {size:>7} {figures}", flush=True)
 
 
 if __name__ == "__main__":

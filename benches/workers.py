@@ -65,7 +65,9 @@ class Fleet:
     def workers(self, count: int, jobs: int = 1, first: int = 0) -> Iterator[list[Process]]:
         with ExitStack() as stack:
             homes = [str(self.root / f"worker-{number}") for number in range(first, first + count)]
-            workers = [stack.enter_context(self.start(str(WORKER), "-j", str(jobs), SLUICE_HOME=home)) for home in homes]
+            workers = [
+                stack.enter_context(self.start(str(WORKER), "-j", str(jobs), SLUICE_HOME=home)) for home in homes
+            ]
             for worker in workers:
                 await_line(worker, "takes up to")
             yield workers

@@ -62,7 +62,8 @@ fn a_damaged_pipeline_loads_or_is_refused_with_a_message() {
 
 #[test]
 fn damaged_front_matter_never_passes_with_a_number_below_the_bar() {
-    let text = "---\nstatus: complete\ncompletion: 97%\ncoverage: '96'\nblockingGaps: []\nitems: [{id: a}, &x b, *x]\n---\n";
+    let text =
+        "---\nstatus: complete\ncompletion: 97%\ncoverage: '96'\nblockingGaps: []\nitems: [{id: a}, &x b, *x]\n---\n";
     let grades = damaged(text, 20_000).filter_map(|text| front_matter::parse(text.as_bytes()).ok()?.grade(95.0).ok());
     let passed = grades.filter(|grade| grade.meets()).inspect(|grade| assert!((95.0..=100.0).contains(&grade.rate)));
     assert!((100..19_000).contains(&passed.count()));
@@ -71,7 +72,9 @@ fn damaged_front_matter_never_passes_with_a_number_below_the_bar() {
 #[test]
 fn a_damaged_duration_that_is_accepted_is_never_negative() {
     let accepted = damaged("2d1h30m15s250ms", 20_000).filter_map(|text| duration::parse(&text).ok());
-    assert!(accepted.inspect(|read| assert!(!read.is_negative() && !duration::display(*read).is_empty())).count() > 100);
+    assert!(
+        accepted.inspect(|read| assert!(!read.is_negative() && !duration::display(*read).is_empty())).count() > 100
+    );
 }
 
 #[test]

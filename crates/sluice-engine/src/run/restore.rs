@@ -35,7 +35,9 @@ impl Prefetch {
     pub fn new(home: &Home, project: &Path, invocation: &Invocation) -> Result<Self> {
         let store = Store::open(home)?;
         let (db, version) = (store.read(), data_version(store.read())?);
-        let same = |row: &RunRow| (&row.invocation.pipeline, &row.invocation.params) == (&invocation.pipeline, &invocation.params);
+        let same = |row: &RunRow| {
+            (&row.invocation.pipeline, &row.invocation.params) == (&invocation.pipeline, &invocation.params)
+        };
         let likely = runs::latest(db, Some(project), 5, 0)?.into_iter().find(same);
         let guess = likely.map(|row| anyhow::Ok(Guess { run: row.id, records: runs::records(db, row.id)?, version }));
         Ok(Self { guess: guess.transpose()?, store })

@@ -14,7 +14,8 @@ pub struct Args {
 }
 
 pub fn run(Args { folder }: Args) -> Result<ExitCode> {
-    let written = std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(super::Cli::command(), &folder));
+    let written =
+        std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(super::Cli::command(), &folder));
     written.with_context(|| format!("cannot write in {}", folder.display()))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -17,8 +17,12 @@ fn examples_in_help(command: &clap::Command) -> String {
 
 fn shell_blocks_in_manual() -> String {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path()).chain([root.join("README.md")]);
-    let text: String = pages.filter(|page| page.extension() == Some("md".as_ref())).map(|page| fs::read_to_string(page).unwrap()).collect();
+    let pages =
+        fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path()).chain([root.join("README.md")]);
+    let text: String = pages
+        .filter(|page| page.extension() == Some("md".as_ref()))
+        .map(|page| fs::read_to_string(page).unwrap())
+        .collect();
     text.split("```sh\n").skip(1).filter_map(|block| block.split("```").next()).collect()
 }
 
@@ -29,7 +33,8 @@ fn every_command_that_is_shown_is_one_that_sluice_takes() {
     assert!(commands.len() > 60, "only {} commands were found", commands.len());
     for line in commands {
         // Two spaces set off a remark in the help.
-        let words = shlex::split(line.split("   ").next().unwrap()).unwrap_or_else(|| panic!("unbalanced quotes: {line}"));
+        let words =
+            shlex::split(line.split("   ").next().unwrap()).unwrap_or_else(|| panic!("unbalanced quotes: {line}"));
         let own = words.iter().take_while(|word| !matches!(word.as_str(), "|" | ">" | "<" | "&&" | "||" | "&"));
         match Cli::try_parse_from(own.map(|word| if word == "ID" { "1" } else { word })) {
             Ok(Cli { command: Command::Intent(words), .. }) => assert!(BUNDLED_INTENTS.contains(&&*words[0]), "{line}"),

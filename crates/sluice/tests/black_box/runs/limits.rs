@@ -11,11 +11,19 @@ fn capped(sandbox: &Sandbox, args: &[&str]) -> Ran {
 fn a_definition_past_a_limit_is_refused_by_name() {
     let hundred = format!("{:?}", (0..100).collect::<Vec<_>>());
     let cases = [
-        (format!("{{ id = '{{{{.a}}}}-{{{{.b}}}}-{{{{.c}}}}-{{{{.d}}}}', run = 'true', matrix = {{ a = {hundred}, b = {hundred}, c = {hundred}, d = {hundred} }} }}"), "200,000"),
+        (
+            format!(
+                "{{ id = '{{{{.a}}}}-{{{{.b}}}}-{{{{.c}}}}-{{{{.d}}}}', run = 'true', matrix = {{ a = {hundred}, b = {hundred}, c = {hundred}, d = {hundred} }} }}"
+            ),
+            "200,000",
+        ),
         (format!("{{ id = 'a', run = '{}' }}", "x".repeat(64 << 20)), "64 MiB"),
         (format!("{{ id = 'a', run = 'true', when = '{}true{}' }}", "(".repeat(100_000), ")".repeat(100_000)), "100"),
         (format!("{{ id = 'a', prompt = '{}{}' }}", "{{if true}}".repeat(20_000), "{{end}}".repeat(20_000)), "100"),
-        ("{ id = 'a', run = 'true', depends_on = ['b'] }, { id = 'b', run = 'true', depends_on = ['a'] }".to_owned(), "cycle"),
+        (
+            "{ id = 'a', run = 'true', depends_on = ['b'] }, { id = 'b', run = 'true', depends_on = ['a'] }".to_owned(),
+            "cycle",
+        ),
     ];
     for (nodes, limit) in cases {
         let ran = capped(&project(&nodes), &["run", "p"]).exits(2).says(limit);
@@ -33,13 +41,16 @@ fn front_matter_that_is_huge_deep_or_explosive_falls_short_with_its_cause() {
     ];
     for (front, cause) in cases {
         let sandbox = project("{ id = 'a', prompt = 'cp written a.md', outputs = ['a.md'], max_resume = 0 }");
-        capped(sandbox.write("written", format!("---\nstatus: complete\n{front}\n---\n")), &["run", "p"]).exits(1).says(cause);
+        capped(sandbox.write("written", format!("---\nstatus: complete\n{front}\n---\n")), &["run", "p"])
+            .exits(1)
+            .says(cause);
     }
 }
 
 #[test]
 fn an_artifact_may_be_larger_than_memory() {
-    let sandbox = project("{ id = 'a', prompt = 'leave 100; dd if=/dev/null of=a.md bs=1048576 seek=150', outputs = ['a.md'] }");
+    let sandbox =
+        project("{ id = 'a', prompt = 'leave 100; dd if=/dev/null of=a.md bs=1048576 seek=150', outputs = ['a.md'] }");
     let script = ["-c", "ulimit -d 100000; exec \"$0\" run p", env!("CARGO_BIN_EXE_sluice")];
     sandbox.finish(&mut sandbox.program("sh", &script)).exits(0);
 }
