@@ -164,12 +164,22 @@ impl Reading<'_> {
             |it: &Workflow| matches!(it.trigger, Trigger::Sweep) || self.snapshot.firings.contains_key(&it.name);
         let wants_all = candidates && workflows.clone().any(looks_at_all);
         let mut units = Vec::new();
-        if workflows.count() == 0 {
+        if workflows.clone().count() == 0 {
             return Ok(units);
         }
-        if wants_all || missing.len() > MANY {
+        if missing.len() > MANY {
             units = provider::units(self.scene, provider, &wanted)?;
             units.retain(|unit| missing.remove(unit.id.as_str()) || wants_all);
+        } else if wants_all {
+            // What only an event's workflow reads, such as a task's candidates, is worked out for the named alone.
+            let mut of_all = FactSet::default();
+            workflows.filter(|it| looks_at_all(it)).for_each(|it| of_all.add_all(&reads(it)));
+            units = provider::units(self.scene, provider, &of_all)?;
+            for unit in units.iter_mut().filter(|unit| missing.remove(unit.id.as_str())) {
+                if let Some(full) = provider::unit(self.scene, &unit.id, &wanted)? {
+                    *unit = full;
+                }
+            }
         }
         for id in named.filter(|id| missing.contains(id.as_str())) {
             units.extend(provider::unit(self.scene, id, &wanted)?);

@@ -154,3 +154,14 @@ fn an_agent_writes_only_what_tasks_toml_lets_an_agent_write() {
     let said = desk.read(desk.root.join("said"));
     assert!(said.contains("does not let an agent run `done`") && said.contains("cannot start a turn"), "{said}");
 }
+
+#[test]
+fn a_workflow_on_an_event_sees_a_tasks_candidates() {
+    let desk = Desk::new();
+    let rest = "when = 'size(task.candidates) == 1'\n[trigger]\non = ['task_created']\n[[step]]\nuse = 'task.verb'\nverb = 'next'";
+    desk.workflow("near", "task", rest);
+    for owner in ["owner=slack:U1", "owner=slack:U1", "owner=slack:U2"] {
+        desk.task("One", &["--prop", owner]);
+    }
+    assert_eq!(desk.sweep().column(&["task", "list"], "state"), ["next", "next", "inbox"]);
+}
