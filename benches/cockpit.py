@@ -24,19 +24,21 @@ REQUESTS = 200
 CHANGES = 20
 PAIRS = 15
 
+
+def matrix(count: int, command: str) -> str:
+    values = [str(n) for n in range(count)]
+    return f'node = [{{ id = "part-{{{{.n}}}}", matrix.n = {values}, run = "{command}" }}]\n'
+
+
 PIPELINES = {
     "small": """node = [
         { id = "spec", run = "echo '# Spec' > spec.md", outputs = ["spec.md"] },
         { id = "part-{{.n}}", matrix.n = ["a", "b", "c"], depends_on = ["spec"], run = "true" },
     ]""",
     "asks": 'node = [{ id = "ship", approval = "Ship it?", run = "true" }]',
-    "steps": f"""concurrency = 1
-        node = [{{ id = "step-{{{{.n}}}}", matrix.n = {list(range(CHANGES + 1))}, run = "read _ < next" }}]""",
-    **{
-        f"wide-{count}": f"""params.round = {{ default = 0 }}
-        node = [{{ id = "part-{{{{.n}}}}", matrix.n = {[str(n) for n in range(count)]}, run = "true" }}]"""
-        for count in (1_000, 10_000)
-    },
+    "steps": matrix(CHANGES + 1, "read _ < next") + "concurrency = 1",
+    "wide-1000": matrix(1_000, "true") + "params.round = { default = 0 }",
+    "wide-10000": matrix(10_000, "true"),
 }
 
 

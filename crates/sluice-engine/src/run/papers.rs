@@ -7,9 +7,13 @@ use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use anyhow::Result;
 use rustix::fs::OFlags;
 
 use super::view::{NodeView, RunView};
+use crate::git::Git;
+use crate::home::Home;
+use crate::isolation::{Branch, Span};
 use crate::secrets;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -30,9 +34,23 @@ pub enum Part {
 }
 
 impl RunView {
-    /// `path` is one of a node's declared outputs.
-    pub fn output(&self, path: &str, part: Part) -> Option<Paper> {
-        read(&self.project.join(path), &[&self.project, &self.folder.0], part)
+    /// One of a node's declared outputs. Of an isolated run only the documents are in the project; what the project has
+    /// at another output's path is the user's own version.
+    pub fn output(&self, node: &NodeView, path: &str, part: Part) -> Option<Paper> {
+        let file = self.project.join(path);
+        let is_document = file.starts_with(&self.folder.0) || (node.shape.agent.is_some() && is_markdown(path));
+        (is_document || !self.summary.isolated).then(|| read(&file, &[&self.project, &self.folder.0], part))?
+    }
+
+    /// The start of what an isolated run changed on its branch, and the commit that it has reached.
+    pub async fn patch(&self, home: &Home, most: usize) -> Result<(Paper, String)> {
+        let Span { base, tip } = Branch::of(home, &self.project, &self.name).await?.span().await?;
+        let plain = ["--no-color", "--no-ext-diff", "--no-textconv", "--stat", "--patch"];
+        let patch = Git::at(&self.project).command("diff").args(plain).args([&base.id, &tip.id]).bytes().await?;
+        let mut text = secrets::mask(&String::from_utf8_lossy(&patch)).into_owned();
+        let whole = text.len() <= most;
+        text.truncate(text.floor_char_boundary(most));
+        Ok((Paper { text, bytes: patch.len() as u64, is_text: true, whole }, tip.id))
     }
 
     /// An output as it was before the node last worked on it.
@@ -48,6 +66,10 @@ impl RunView {
     pub fn transcript(&self, node: &NodeView, attempt: u32, part: Part) -> Option<Paper> {
         read(&self.folder.transcript(&node.shape.id, attempt), &[&self.folder.0], part)
     }
+}
+
+pub fn is_markdown(path: &str) -> bool {
+    Path::new(path).extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
 }
 
 fn read(path: &Path, roots: &[&Path], part: Part) -> Option<Paper> {

@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use sluice_core::budget::Limits;
 use sluice_core::digest::Digest;
+use sluice_core::pipeline::definition::Isolation;
 use sluice_core::pipeline::reading::Listing;
 use sluice_core::pipeline::record::Status;
 
@@ -115,6 +116,7 @@ impl Run {
             dispatched: self.dispatched.len(),
             millis: self.began.elapsed().as_millis() as u64,
             changed: changed.collect(),
+            isolated: self.request.pipeline.isolation == Isolation::Worktree,
             remarks: self.remarks.iter().cloned().chain(machine.obstacles()).collect(),
             ..Summary::of(machine, status, self.request.limits)
         }

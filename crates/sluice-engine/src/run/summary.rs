@@ -19,6 +19,8 @@ pub struct Summary {
     pub counts: BTreeMap<Status, usize>,
     pub used: Usage,
     pub limits: Limits,
+    /// Its nodes work in worktrees, and their changes are on its branch.
+    pub isolated: bool,
     /// How many nodes the latest invocation started, and how long it took.
     pub dispatched: usize,
     pub millis: u64,

@@ -3,10 +3,11 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::process::{Child, Stdio};
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::background::{Background, is_running};
 use crate::sandbox::Sandbox;
 
 const APPROVAL: &str = r#"
@@ -17,7 +18,7 @@ node = [
 ]"#;
 
 struct Cockpit {
-    daemon: Child,
+    daemon: Background,
     host: String,
     token: String,
 }
@@ -31,8 +32,8 @@ struct Answer {
 
 impl Cockpit {
     fn start(sandbox: &Sandbox) -> Self {
-        let mut daemon = sandbox.command(&["serve", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn().unwrap();
-        let url = BufReader::new(daemon.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let mut daemon = sandbox.spawn(&["serve", "--listen", "127.0.0.1:0"]);
+        let url = BufReader::new(daemon.child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
         let (host, token) = url.trim_start_matches("http://").split_once("/?token=").unwrap();
         Self { daemon, host: host.to_owned(), token: token.to_owned() }
     }
@@ -73,13 +74,6 @@ impl Cockpit {
         let stream = self.connect("GET /live", &[&self.bearer()], "");
         stream.set_read_timeout(Some(std::time::Duration::from_secs(50))).unwrap();
         BufReader::new(stream).lines().map(|line| line.map(|_| self.get(path).json()).unwrap()).find(holds).unwrap()
-    }
-}
-
-impl Drop for Cockpit {
-    fn drop(&mut self) {
-        let _ = self.daemon.kill();
-        let _ = self.daemon.wait();
     }
 }
 
@@ -239,7 +233,7 @@ fn the_api_captures_tasks() {
 fn a_run_is_stopped_and_continued() {
     let sandbox = Sandbox::new();
     sandbox.write("p/pipeline.toml", "node = [{ id = 'a', run = 'test -e go || read _ < never' }]");
-    sandbox.finish(&mut sandbox.program("mkfifo", &["never"])).exits(0);
+    sandbox.latch("never");
     let cockpit = Cockpit::start(&sandbox);
     cockpit.post("/runs", "pipeline=p&max_cost=").is(200, "/runs/1");
     cockpit.post("/runs", "pipeline=p").is(400, "already running");
@@ -252,12 +246,65 @@ fn a_run_is_stopped_and_continued() {
 }
 
 #[test]
+fn a_run_started_here_is_interrupted_with_the_daemon() {
+    let sandbox = Sandbox::new();
+    let latch =
+        sandbox.write("p/pipeline.toml", "node = [{ id = 'a', run = 'echo $$ > pid; cat latch' }]").latch("latch");
+    let mut cockpit = Cockpit::start(&sandbox);
+    cockpit.post("/api/runs", json!({ "pipeline": "p" })).is(202, "");
+    let _held = latch.reached();
+    cockpit.daemon.signal(Signal::TERM).exits(0);
+    assert!(!is_running(&sandbox.read("pid")));
+    assert_eq!(sandbox.sluice(&["status", "p", "--json"]).json()["status"], "interrupted");
+}
+
+#[test]
+fn a_delay_comes_first_and_a_plan_item_is_explained_and_applied() {
+    let (sandbox, cockpit) = waiting_for_approval();
+    drop(cockpit);
+    let manifest = r#"summary = "Take up what is urgent"
+        provider = "task"
+        when = 'task.state == "inbox" && task.prop.priority == "high"'
+        step = [{ use = "task.verb", verb = "next" }]
+        gates.approval = { mode = "delay", window = "1h" }"#;
+    sandbox.write(sandbox.home.join("profile/workflows/urgent/workflow.toml"), manifest);
+    let other = sandbox.sluice(&["task", "new", "--title", "Later"]).stdout;
+    sandbox.sluice(&["task", "new", "--title", "Now", "--prop", "priority=high"]).exits(0);
+    let cockpit = Cockpit::start(&sandbox);
+    let plan = cockpit.until("/api/plan", |plan| plan[0]["gate"].is_number());
+
+    let home = cockpit.get("/").body;
+    assert!(home.find(r#"data-clock="until""#).unwrap() < home.find("Ship it?").unwrap());
+    cockpit.get(&format!("/units/{}", other.trim())).is(200, "is false (task.prop.priority is &quot;&quot;)");
+    cockpit.post("/pauses", "pause=true").is(200, "Paused");
+    cockpit.get("/").is(200, "All workflows are paused");
+    cockpit.post("/pauses", "pause=false").is(200, "Resumed");
+    cockpit.post(&format!("/plan/{}", plan[0]["id"].as_str().unwrap()), "apply=true").is(200, "urgent");
+    cockpit.get("/tasks?state=next").is(200, ">Now<");
+    cockpit.get("/workflows/urgent").is(200, "Step ran");
+}
+
+#[test]
 fn an_artifact_that_changed_after_it_was_shown_is_not_approved() {
     let (sandbox, cockpit) = waiting_for_approval();
     let seen = cockpit.get("/").is(200, "plan for a");
     sandbox.write("plan.md", "another plan\n");
     cockpit.post("/gates/1", format!("intent=approve&version={}", seen.version())).is(409, "changed since you saw it");
     let seen = cockpit.get("/").is(200, "another plan");
+    cockpit.post("/gates/1", format!("intent=approve&version={}", seen.version())).is(200, "Approved");
+}
+
+#[test]
+fn an_approval_in_an_isolated_run_shows_the_diff_and_not_the_users_own_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p/pipeline.toml", format!("isolation = 'worktree'\n{APPROVAL}")).write("plan.md", "mine\n");
+    let commit = "git init -q && git add . && git -c user.name=me -c user.email=me@example.com commit -qm first";
+    sandbox.finish(&mut sandbox.program("sh", &["-c", commit])).exits(0);
+    sandbox.sluice(&["run", "p"]).exits(3);
+    let cockpit = Cockpit::start(&sandbox);
+    cockpit.get("/runs/1/diff").is(200, "<del>-mine</del><ins>+plan for a</ins>");
+    cockpit.get("/runs/1?node=write").is(200, "is on the run's branch");
+    let seen = cockpit.get("/").is(200, "<ins>+plan for a</ins>");
     cockpit.post("/gates/1", format!("intent=approve&version={}", seen.version())).is(200, "Approved");
 }
 
@@ -281,7 +328,7 @@ fn only_a_runs_own_files_are_shown() {
         assert!(!cockpit.get(path).is(200, "").body.contains("not for show"), "{path}");
     }
     std::fs::remove_file(&plan).unwrap();
-    sandbox.finish(&mut sandbox.program("mkfifo", &["plan.md"])).exits(0);
+    sandbox.latch("plan.md");
     cockpit.get("/runs/1?node=write").is(200, "not a plain file");
     cockpit.get("/assets/..%2Fcockpit-token").is(404, "no such file");
     cockpit.get("/runs/2").is(404, "There is no run 2");

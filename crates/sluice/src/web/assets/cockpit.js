@@ -36,7 +36,10 @@ function draw(html, elsewhere) {
   if (elsewhere) {
     byId("app").replaceWith(app);
   } else {
-    all("details[data-row]", app).forEach((item) => item.removeAttribute("open"));
+    // Which item is open is the reader's choice. The server's counts only for the first items to arrive.
+    const offered = all("details[data-row][open]", app)[0];
+    const first = all("details[data-row]").length === 0;
+    if (!first) offered?.removeAttribute("open");
     Idiomorph.morph(byId("app"), app, {
       callbacks: {
         beforeNodeMorphed: (node) => !held.has(node),
@@ -44,7 +47,7 @@ function draw(html, elsewhere) {
       },
     });
     const items = all("details[data-row]");
-    if (!openItem() && (place >= 0 || items.length === 1)) (items[Math.max(place, 0)] ?? items.at(-1))?.setAttribute("open", "");
+    if (offered && place >= 0 && !openItem()) (items[place] ?? items.at(-1))?.setAttribute("open", "");
     if (decision() !== before) settle();
   }
   listen();
@@ -54,7 +57,7 @@ function draw(html, elsewhere) {
 function settle() {
   clearTimeout(settling);
   document.documentElement.dataset.settling = "";
-  settling = setTimeout(() => delete document.documentElement.dataset.settling, SETTLING_MS);
+  settling = window.setTimeout(() => delete document.documentElement.dataset.settling, SETTLING_MS);
 }
 
 let toasting = 0;
@@ -63,7 +66,7 @@ let toasting = 0;
 function toast(message, bad = false) {
   Object.assign(byId("toast"), { textContent: message, className: bad ? "bad" : "" });
   clearTimeout(toasting);
-  toasting = setTimeout(() => (byId("toast").textContent = ""), bad ? 8000 : 2500);
+  toasting = window.setTimeout(() => (byId("toast").textContent = ""), bad ? 8000 : 2500);
 }
 
 // Loading
@@ -94,7 +97,7 @@ function arrive() {
   const named = document.getElementById(location.hash.slice(1));
   if (named?.matches("details")) named.setAttribute("open", "");
   named?.scrollIntoView({ block: "nearest" });
-  all("[autofocus]")[0]?.focus();
+  all("[data-focus]")[0]?.focus();
   all(".graph .chosen")[0]?.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
@@ -218,7 +221,7 @@ function move(step) {
 
 /** The control that a key stands for: in the open item, else outside every item. @param {string} key */
 function control(key) {
-  const controls = all("[data-key]").filter((control) => control.dataset.key === key);
+  const controls = all("[data-key]").filter((one) => one.dataset.key === key);
   const item = document.activeElement?.matches("a[data-row]") ? undefined : openItem();
   return controls.find((one) => item?.contains(one)) ?? controls.find((one) => !one.closest("[data-row]"));
 }
@@ -274,7 +277,7 @@ function tick() {
   const everySecond = clocks.some((clock) => clock.dataset.clock !== "ago");
   // A process that is killed tells nobody, so a page that shows one at work asks now and then.
   if (stream && Date.now() - loadedAt > 10000 && clocks.some((clock) => clock.dataset.clock === "since")) changed();
-  if (clocks.length > 0) ticking = setTimeout(tick, everySecond ? 1000 : 30000);
+  if (clocks.length > 0) ticking = window.setTimeout(tick, everySecond ? 1000 : 30000);
 }
 
 arrive();

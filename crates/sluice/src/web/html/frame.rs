@@ -9,7 +9,7 @@ use sluice_engine::store::overview;
 use sluice_engine::world::Scene;
 
 use super::icon::{self, icon};
-use super::parts::{capitalised, empty, key, thousands};
+use super::parts::{capitalised, empty, key, sentence, thousands};
 use crate::web::assets;
 use crate::web::reply::Failure;
 
@@ -78,7 +78,7 @@ impl Page {
 
     pub fn of_failure(Failure { status, message }: Failure) -> Self {
         let title = if status == StatusCode::NOT_FOUND { "Not found" } else { "This cannot be shown" };
-        let body = empty(icon::ALERT, title, html! { span.text { (capitalised(&message)) } });
+        let body = empty(icon::ALERT, title, html! { span.text { (sentence(&message)) } });
         Self { status, place: None, ..Self::below(Place::NEEDS_YOU, title, body) }
     }
 

@@ -36,11 +36,11 @@ pub fn icon(shape: &str) -> Markup {
 /// these, so that a word looks the same wherever it stands.
 pub fn look(state: &str) -> (&'static str, &'static str) {
     match state {
-        "success" | "sent" | "done" | "true" | "on" => ("good", TICK),
+        "success" | "sent" | "done" | "true" | "on" | "applies" => ("good", TICK),
         "running" | "run" | "sending" | "queued" | "started" => ("busy", PLAY),
         "waiting" | "gated" | "partial" | "held" | "asked" | "paused" => ("wait", PAUSE),
-        "failed" | "broken" | "error" => ("bad", CROSS),
-        "interrupted" | "blocked" | "skipped" | "dropped" | "off" | "false" => ("idle", DASH),
+        "failed" | "broken" | "false" => ("bad", CROSS),
+        "interrupted" | "blocked" | "skipped" | "dropped" | "off" | "does not apply" => ("idle", DASH),
         _ => ("idle", RING),
     }
 }

@@ -63,6 +63,12 @@ pub fn with_code(text: &str) -> Markup {
     html! { @for (place, part) in text.split(|c| paired && c == '`').enumerate() { @if place % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
+/// A message as it stands alone. A path or a name that begins it keeps its case.
+pub fn sentence(text: &str) -> Markup {
+    let is_word = text.split(' ').next().is_some_and(|first| first.chars().all(char::is_alphabetic));
+    if is_word { with_code(&capitalised(text)) } else { with_code(text) }
+}
+
 /// A link to another site. Its address is outside text, so only the web's own schemes make one.
 pub fn outside_link(url: &str, label: &str) -> Markup {
     html! {

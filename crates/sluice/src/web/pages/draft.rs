@@ -14,7 +14,7 @@ use super::{gate, unit, workflows};
 use crate::web::app::App;
 use crate::web::html::diff;
 use crate::web::html::icon::{self, icon};
-use crate::web::html::parts::{ago, capitalised, document, first_line, key, notice, outside_link};
+use crate::web::html::parts::{ago, capitalised, document, first_line, key, notice, outside_link, sentence};
 use crate::web::reply::{Done, Failure};
 
 const LONGEST_DIFF: usize = 128 << 10;
@@ -40,7 +40,7 @@ pub fn item(scene: Scene, draft: &DraftView, lead: Markup, open: bool) -> Result
                 }
                 @if !draft.why.is_empty() { p.soft.text { (draft.why) } }
                 @if !draft.reason.is_empty() {
-                    (notice(if draft.status == Status::Failed { "bad" } else { "idle" }, capitalised(&draft.reason)))
+                    (notice(if draft.status == Status::Failed { "bad" } else { "idle" }, sentence(&draft.reason)))
                 }
                 @if draft.dry_run { (notice("idle", "This is a dry run, so it is never posted.")) }
                 @if !draft.status.is_settled() { (unit::thread(scene, &draft.posts_on)?) }

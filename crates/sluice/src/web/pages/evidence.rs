@@ -12,6 +12,7 @@ use sluice_engine::run::view::{self, NodeView, RunView};
 use sluice_engine::store::gates::Gate;
 use sluice_engine::store::links;
 use sluice_engine::world::Scene;
+use tokio::runtime::Handle;
 
 use super::{run, unit, workflows};
 use crate::web::html::parts::{counted, document, outside_link};
@@ -20,11 +21,14 @@ use crate::web::run::node;
 const MOST_DOCUMENTS: usize = 3;
 /// A page has many gates. The node's card shows more.
 const SHOWN: Part = Part::Start(16 << 10);
+const SHOWN_PATCH: usize = 32 << 10;
 
 /// Keeps the run that it last read, since the gates of one wide run come together.
 #[derive(Default)]
 pub struct Gatherer {
     run: Option<(RunView, Vec<NodeView>)>,
+    /// Of that run, with the commit that it shows.
+    patch: Option<(Paper, String)>,
 }
 
 pub struct Evidence<'a> {
@@ -32,19 +36,27 @@ pub struct Evidence<'a> {
     run: Option<&'a RunView>,
     outputs: Vec<(&'a NodeView, &'a str, Paper)>,
     more: usize,
+    patch: Option<&'a (Paper, String)>,
 }
 
 impl Gatherer {
     pub fn gather<'a>(&'a mut self, scene: Scene, gate: &'a Gate) -> Result<Evidence<'a>> {
-        let mut evidence = Evidence { gate, run: None, outputs: Vec::new(), more: 0 };
+        let mut evidence = Evidence { gate, run: None, outputs: Vec::new(), more: 0, patch: None };
         let Some(id) = gate.request.run else { return Ok(evidence) };
         if self.run.as_ref().is_none_or(|(run, _)| run.id != id) {
+            self.patch = None;
             self.run = view::get(scene.db, id)?
                 .map(|run| view::nodes(scene.db, &run).map(|nodes| (run, nodes)))
                 .transpose()?;
         }
         let Some((run, nodes)) = &self.run else { return Ok(evidence) };
         evidence.run = Some(run);
+        if run.summary.isolated && gate.request.kind == GateKind::Approval {
+            if self.patch.is_none() {
+                self.patch = Handle::current().block_on(run.patch(&scene.world.home, SHOWN_PATCH)).ok();
+            }
+            evidence.patch = self.patch.as_ref();
+        }
         let Some(asking) = nodes.iter().find(|node| Some(node.shape.id.as_str()) == node_of(&gate.request)) else {
             return Ok(evidence);
         };
@@ -61,7 +73,7 @@ impl Gatherer {
         };
         let mut paths =
             makers.into_iter().flat_map(|node| node.shape.outputs.iter().map(move |path| (node, path.as_str())));
-        let read = |(node, path)| Some((node, path, run.output(path, SHOWN)?));
+        let read = |(node, path)| Some((node, path, run.output(node, path, SHOWN)?));
         evidence.outputs = paths.by_ref().filter_map(read).take(MOST_DOCUMENTS).collect();
         evidence.more = paths.count();
         Ok(evidence)
@@ -75,7 +87,13 @@ impl Evidence<'_> {
             .outputs
             .iter()
             .map(|(.., paper)| Digest::of_fields([&paper.text, &paper.bytes.to_string()]).to_string());
-        Digest::of_fields([self.gate.request.version.clone()].into_iter().chain(files)).to_string()
+        Digest::of_fields(
+            [self.gate.request.version.clone()]
+                .into_iter()
+                .chain(files)
+                .chain(self.patch.map(|(_, commit)| commit.clone())),
+        )
+        .to_string()
     }
 
     /// Its run or its unit, in a few words.
@@ -111,6 +129,7 @@ impl Evidence<'_> {
                     details.fold { summary { "What changed since its last version" } (document(html! { (path) }, change)) }
                 }
             }
+            @if let Some((patch, _)) = self.patch { (node::patch(patch)) }
             @if self.more > 0 { p.faint { "Its run has " (counted(self.more, "more output")) " to look at." } }
         }
     }

@@ -22,10 +22,11 @@ use crate::web::html::markdown;
 use crate::web::html::parts::{ago, capitalised, key, until, with_code};
 use crate::web::reply::{Done, Failure};
 
-/// The first is open.
-pub fn items(scene: Scene, gates: &[Gate]) -> Result<Markup> {
+pub fn items(scene: Scene, gates: &[Gate], first_open: bool) -> Result<Markup> {
     let mut gatherer = Gatherer::default();
-    Ok(html! { @for (place, gate) in gates.iter().enumerate() { (item(scene, gate, &mut gatherer, place == 0)?) } })
+    Ok(
+        html! { @for (place, gate) in gates.iter().enumerate() { (item(scene, gate, &mut gatherer, first_open && place == 0)?) } },
+    )
 }
 
 pub fn countdown(end: Option<Timestamp>, now: Timestamp) -> Markup {
@@ -106,11 +107,14 @@ pub struct Decided {
 
 pub async fn decide(State(app): State<App>, Path(id): Path<i64>, Form(form): Form<Decided>) -> Result<Done, Failure> {
     let settled = app.work(move |world, store| {
+        // Reading files and asking git must not hold the store's write lock. A gate's own version never changes.
+        let current =
+            world.read(store, |scene| Ok(Gatherer::default().gather(scene, &still_open(scene, id)?)?.version()))?;
+        if form.version != current {
+            return Err(Failure::changed("This").into());
+        }
         world.write(store, |scene| {
             let gate = still_open(scene, id)?;
-            if form.version != Gatherer::default().gather(scene, &gate)?.version() {
-                return Err(Failure::changed("This").into());
-            }
             let takes_text = gate.request.intents.iter().any(|intent| intent.name == form.intent && intent.answer);
             let text = form.text.as_deref().filter(|_| takes_text).map(|text| text.replace("\r\n", "\n"));
             if takes_text && text.as_deref().is_none_or(|text| text.trim().is_empty()) {

@@ -16,7 +16,7 @@ pub fn of_units(scene: Scene, units: &[String]) -> Result<Markup> {
     events.truncate(EVENTS as usize);
     Ok(html! {
         .panel.list {
-            @for event in &events { .row { (line(scene, event, &event.key)) } }
+            @for event in &events { .row { (line(scene, event, if event.unit.ends_with(&event.key) { "" } else { &event.key })) } }
             @if events.is_empty() { p.none { "Nothing has happened yet." } }
         }
     })
@@ -29,7 +29,7 @@ pub fn line(scene: Scene, event: &Event, subject: &str) -> Markup {
         span.name.clip { (capitalised(&kind)) }
         span.about.clip title=(format!("{:.1000}", event.data)) {
             (format!("{subject:.60}"))
-            @if !event.data.is_empty() { " · " (was) (format!("{:.200}", first_line(&event.data))) }
+            @if !event.data.is_empty() { @if !subject.is_empty() { " · " } (was) (format!("{:.200}", first_line(&event.data))) }
         }
         span.cell { (ago(event.at, scene.now)) }
     }

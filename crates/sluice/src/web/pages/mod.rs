@@ -33,6 +33,7 @@ pub fn routes() -> Router<App> {
         .route("/runs", get(runs::page).post(start::start))
         .route("/runs/new", get(start::page))
         .route("/runs/{id}", get(run::page))
+        .route("/runs/{id}/diff", get(run::diff))
         .route("/runs/{id}/report", get(run::report))
         .route("/runs/{id}/stop", post(run::stop))
         .route("/runs/{id}/continue", post(start::resume))

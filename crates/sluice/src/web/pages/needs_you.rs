@@ -39,7 +39,7 @@ pub async fn page(State(app): State<App>, Query(listing): Query<Listing>) -> Res
             @if open.is_empty() {
                 (empty(icon::TICK, "Nothing needs you", html! { "Questions, approvals and drafts appear here as they come up." }))
             } @else {
-                .panel.list { (gate::items(scene, shown)?) (listing.pager("/", GATES, shown.len() < rest.len())) }
+                .panel.list { (gate::items(scene, shown, true)?) (listing.pager("/", GATES, shown.len() < rest.len())) }
             }
             .split { (section("Running", "", running)) (spend(scene)?) }
         };
@@ -71,7 +71,7 @@ fn spend(scene: Scene) -> Result<Markup> {
         .panel.padded.stack {
             p { span.spend.number { (dollars(all.cost)) } span.faint { " · " (tokens(all.tokens)) " tokens" } }
             (gauge(&[(tone, automatic)], limit))
-            p.faint { "Workflows spent " span.soft.strong { (dollars(automatic)) } " of their " (dollars(limit)) " a day" }
+            p.faint { "By workflows: " span.soft.strong { (dollars(automatic)) } " of " (dollars(limit)) }
         }
     };
     Ok(section("Spent today", "", body))

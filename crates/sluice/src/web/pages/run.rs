@@ -12,18 +12,20 @@ use sluice_core::workflow::unit::reference;
 use sluice_engine::run::RunStatus;
 use sluice_engine::run::view::{self, RunView};
 use sluice_engine::store::{Connection, gates};
+use tokio::runtime::Handle;
 
 use super::{Listing, gate, tab, unit};
 use crate::terminal::figures::dollars;
 use crate::web::app::App;
 use crate::web::html::frame::{Page, Place};
-use crate::web::html::parts::{badge, capitalised, counted, encoded, key, notice};
+use crate::web::html::parts::{badge, capitalised, counted, encoded, key, notice, sentence};
 use crate::web::reply::{Done, Failure};
 use crate::web::report;
-use crate::web::run::node::Card;
+use crate::web::run::node::{self, Card};
 use crate::web::run::{Drawing, Timeline};
 
 const MOST_GATES: usize = 5;
+const LONGEST_PATCH: usize = 512 << 10;
 
 /// What the page's address chooses. Whatever it leaves open follows the run.
 #[derive(Clone, Default, Deserialize)]
@@ -87,11 +89,11 @@ pub async fn page(State(app): State<App>, Path(id): Path<i64>, Query(choice): Qu
         let (card, live) = chosen.map(|node| card(drawing, node, &choice)).unzip();
         let body = html! {
             (drawing.figures(&timeline))
-            @for remark in &run.summary.remarks { (notice("wait", html! { p.text { (capitalised(remark)) } })) }
+            @for remark in &run.summary.remarks { (notice("wait", html! { p.text { (sentence(remark)) } })) }
             (drawing.graph(&anew, chosen))
             @if !open.is_empty() {
                 .panel.list {
-                    (gate::items(scene, &open[..open.len().min(MOST_GATES)])?)
+                    (gate::items(scene, &open[..open.len().min(MOST_GATES)], false)?)
                     @if open.len() > MOST_GATES { a.row.more href="/" { (counted(open.len() - MOST_GATES, "more gate")) } }
                 }
             }
@@ -139,6 +141,7 @@ fn listed(drawing: &Drawing, choice: &Choice) -> Option<Vec<usize>> {
 fn actions(run: &RunView) -> Markup {
     html! {
         @if let Some(unit) = &run.unit { a.link.roomy href=(unit::address(unit)) { (reference(unit)) } }
+        @if run.summary.isolated { a.button href={ "/runs/" (run.id) "/diff" } data-key="d" { "Diff" (key("d")) } }
         a.button href={ "/runs/" (run.id) "/report" } download={ (run.name) "-report.html" } { "Report" }
         @if run.live {
             form #stop method="post" action={ "/runs/" (run.id) "/stop" } { button { "Stop" } }
@@ -196,6 +199,20 @@ fn card(drawing: &Drawing, place: usize, choice: &Choice) -> (Markup, Option<Str
     };
     let growing = tab_name == "transcript" && record.status == Status::Running;
     (markup, growing.then(|| format!("/live?run={}&node={}&attempt={attempt}", run.id, encoded(&shape.id))))
+}
+
+pub async fn diff(State(app): State<App>, Path(id): Path<i64>) -> Response {
+    app.page(move |scene| {
+        let run = find(scene.db, id)?;
+        let (patch, _) = Handle::current().block_on(run.patch(&scene.world.home, LONGEST_PATCH))?;
+        let body = html! {
+            p.soft { code { "sluice apply " (run.name) } " brings this into your checkout." }
+            .unbounded { (node::patch(&patch)) }
+        };
+        let actions = html! { a.button href={ "/runs/" (id) } { "Back to the run" } };
+        Ok(Page { actions, wide: true, ..Page::below(Place::RUNS, &format!("Diff of {}", run.name), body) })
+    })
+    .await
 }
 
 pub async fn report(State(app): State<App>, Path(id): Path<i64>) -> Result<impl IntoResponse, Failure> {

@@ -17,7 +17,7 @@ use super::run::{find, node_address};
 use crate::web::app::App;
 use crate::web::html::frame::{Page, Place};
 use crate::web::html::icon;
-use crate::web::html::parts::{capitalised, counted, encoded, notice, section};
+use crate::web::html::parts::{counted, encoded, notice, section, with_code};
 use crate::web::launch::Order;
 use crate::web::reply::{Done, Failure};
 
@@ -35,7 +35,8 @@ pub struct Picked {
 pub async fn page(State(app): State<App>, Query(Picked { project, pipeline }): Query<Picked>) -> Response {
     let project = project.unwrap_or_else(|| app.project.to_path_buf());
     app.page(move |scene| {
-        let (all, folder) = (catalog::list(&scene.world.home, &project), project.to_string_lossy());
+        let (mut all, folder) = (catalog::list(&scene.world.home, &project), project.to_string_lossy());
+        all.sort_by_key(|listed| listed.origin == catalog::Origin::Bundled);
         let picked = all.iter().find(|listed| listed.name == pipeline).or(all.first());
         let body = html! {
             form action="/runs/new" {
@@ -68,7 +69,11 @@ fn form(pipeline: &Listed, project: &str) -> Markup {
             @if let Some(problem) = &pipeline.problem { (notice("bad", html! { pre { (problem) } })) }
             @for param in &pipeline.params { (field(&pipeline.name, param)) }
             label.field {
-                span { "Spend at most" }
+                span { "Agent" span.faint { " · optional" } }
+                input name="agent" placeholder="Each node's own" autocomplete="off";
+            }
+            label.field {
+                span { "Spend at most" span.faint { " · optional" } }
                 input name="max_cost" type="number" min="0" step="any" placeholder="The pipeline's own limit";
                 small { "In US dollars. At the limit the run waits." }
             }
@@ -99,6 +104,7 @@ pub async fn start(State(app): State<App>, Form(fields): Form<Vec<(String, Strin
         match name.as_str() {
             "project" => order.project = value.into(),
             "pipeline" => order.invocation.pipeline = value,
+            "agent" => order.invocation.agent = Some(value),
             "max_cost" => {
                 order.invocation.limits.cost =
                     Some(value.parse().map_err(|_| Failure::refused("The limit is not a number."))?)
@@ -150,7 +156,7 @@ pub async fn preview(State(app): State<App>, Path(id): Path<i64>, Query(asked): 
         let list = html! {
             .panel.list {
                 @for (node, why) in affected.iter().take(MOST_PREVIEWED) {
-                    .row { (icon::state("pending")) span.name.clip { (node) } span.about.clip { (capitalised(why)) } }
+                    .row { (icon::state("pending")) span.name.clip.column { (node) } span.about.clip { (with_code(why)) } }
                 }
                 @if affected.len() > MOST_PREVIEWED { p.none { "And " (counted(affected.len() - MOST_PREVIEWED, "more node")) "." } }
             }
@@ -159,7 +165,7 @@ pub async fn preview(State(app): State<App>, Path(id): Path<i64>, Query(asked): 
             (section("What this affects", counted(affected.len(), "node"), list))
             form.stack method="post" action={ "/runs/" (id) "/rerun" } {
                 input type="hidden" name="node" value=(node);
-                label.field { span { "Note" } textarea name="note" autofocus placeholder="What should be different this time?" {} small { "It joins every later prompt of " (node) "." } }
+                label.field { span { "Note" } textarea name="note" data-focus placeholder="What should be different this time?" {} small { "It joins every later prompt of " (node) "." } }
                 .inline {
                     button.primary data-sends { "Rerun" kbd aria-hidden="true" { "Ctrl ↵" } }
                     a.button href=(node_address(id, &node)) { "Cancel" }

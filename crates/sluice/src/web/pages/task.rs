@@ -21,8 +21,16 @@ use crate::web::html::parts::{encoded, key, section};
 use crate::web::html::{icon, markdown};
 use crate::web::reply::{Done, Failure};
 
-const KEYS: [(&str, &str); 6] =
-    [("next", "n"), ("done", "d"), ("schedule", "s"), ("hand-to", "h"), ("focus", "f"), ("wake", "r")];
+/// The verbs that are always on show.
+const KEYS: [(&str, &str); 7] = [
+    ("next", "n"),
+    ("done", "d"),
+    ("schedule", "s"),
+    ("hand-to", "h"),
+    ("focus", "f"),
+    ("wake", "r"),
+    ("dismiss", "t"),
+];
 
 pub async fn page(State(app): State<App>, Path(id): Path<String>) -> Response {
     app.page(move |scene| {
@@ -39,7 +47,7 @@ pub async fn page(State(app): State<App>, Path(id): Path<String>) -> Response {
         let body = html! {
             .split {
                 .sections {
-                    @if !open.is_empty() { .panel.list { (gate::items(scene, &open)?) } }
+                    @if !open.is_empty() { .panel.list { (gate::items(scene, &open, true)?) } }
                     (self::verbs(&task, verbs.collect()))
                     @if !task.notes.trim().is_empty() { (section("Notes", "", html! { .panel.prose { (markdown::render(&task.notes)) } })) }
                     @if !asks.is_empty() { (section("Asked", "", html! { .panel.list { @for item in &asks { (ask(item)) } } })) }
@@ -60,18 +68,24 @@ pub async fn page(State(app): State<App>, Path(id): Path<String>) -> Response {
 
 fn verbs(task: &Task, verbs: Vec<&Verb>) -> Markup {
     let address = |verb: &Verb| format!("/tasks/{}/{}", task.id, encoded(&verb.name));
+    let shortcut = |verb: &Verb| KEYS.iter().find(|(name, _)| *name == verb.name).map(|(_, key)| *key);
+    let buttons = |common: bool| {
+        html! {
+            @for verb in verbs.iter().filter(|verb| shortcut(verb).is_some() == common) {
+                @let opens = (!verb.arguments().is_empty()).then(|| format!("verb-{}", verb.name));
+                button #{ "do-" (verb.name) } type=[opens.as_ref().map(|_| "button")] data-opens=[&opens]
+                    formaction=[opens.is_none().then(|| address(verb))] title=(verb.summary) data-key=[shortcut(verb)] {
+                    (verb.label)
+                    @if let Some(shortcut) = shortcut(verb) { (key(shortcut)) }
+                }
+            }
+        }
+    };
     html! {
         .stack {
-            form.inline method="post" {
-                @for verb in &verbs {
-                    @let shortcut = KEYS.iter().find(|(name, _)| *name == verb.name).map(|(_, key)| *key);
-                    @let opens = (!verb.arguments().is_empty()).then(|| format!("verb-{}", verb.name));
-                    button #{ "do-" (verb.name) } type=[opens.as_ref().map(|_| "button")] data-opens=[&opens]
-                        formaction=[opens.is_none().then(|| address(verb))] title=(verb.summary) data-key=[shortcut] {
-                        (verb.label)
-                        @if let Some(shortcut) = shortcut { (key(shortcut)) }
-                    }
-                }
+            form.stack method="post" {
+                .inline { (buttons(true)) }
+                details.fold { summary { "More" } .inline { (buttons(false)) } }
             }
             @for verb in verbs.iter().filter(|verb| !verb.arguments().is_empty()) {
                 details.editor #{ "verb-" (verb.name) } name="verbs" {

@@ -17,7 +17,7 @@ use super::{Listing, history, tab, workflows};
 use crate::web::app::App;
 use crate::web::html::frame::{Page, Place};
 use crate::web::html::icon;
-use crate::web::html::parts::{ago, capitalised, encoded, first_line, outside_link, section};
+use crate::web::html::parts::{ago, encoded, first_line, outside_link, section, sentence, with_code};
 use crate::web::reply::Failure;
 
 const MESSAGES: usize = 3;
@@ -110,9 +110,9 @@ fn explanation(Explanation { workflow, summary, items, misses, conditions, .. }:
     html! {
         details.item #{ "why-" (workflow) } name="items" data-row open[open] {
             summary.row {
-                (icon::state(if misses.is_empty() { "true" } else { "false" }))
+                (icon::state(if misses.is_empty() { "applies" } else { "does not apply" }))
                 span.name.clip.column { (workflow) }
-                span.about.clip { span.gist.roomy { (gist.map_or("the next sweep plans it", String::as_str)) } }
+                span.about.clip { span.gist.roomy { (with_code(gist.map_or("the next sweep plans it", String::as_str))) } }
             }
             .stack {
                 a.link href=(workflows::address(workflow)) { (summary) }
@@ -127,7 +127,7 @@ fn explanation(Explanation { workflow, summary, items, misses, conditions, .. }:
                 }
                 // The terms that are false are in the list above.
                 @for miss in misses.iter().filter(|miss| conditions.iter().all(|term| !miss.reason.contains(&term.account))) {
-                    p.soft { (capitalised(&miss.reason)) @if let Some(help) = &miss.help { span.faint { ": " (help) } } }
+                    p.soft { (sentence(&miss.reason)) @if let Some(help) = &miss.help { span.faint { ": " (with_code(help)) } } }
                 }
             }
         }

@@ -20,7 +20,7 @@ use crate::terminal;
 use crate::web::app::App;
 use crate::web::html::frame::{Page, Place};
 use crate::web::html::icon;
-use crate::web::html::parts::{ago, badge, capitalised, counted, encoded, notice, section};
+use crate::web::html::parts::{ago, badge, capitalised, counted, encoded, notice, section, sentence, with_code};
 use crate::web::reply::{Done, Failure};
 
 pub fn address(name: &str) -> String {
@@ -119,7 +119,7 @@ pub fn plan(items: &[ItemView]) -> Markup {
                     summary.row {
                         (badge(&item.status.to_string()))
                         span.name.clip { (item.label) }
-                        span.about.clip { span.gist { (item.reason) } }
+                        span.about.clip { span.gist { (with_code(&item.reason)) } }
                         span.faint.roomy { (item.workflow) }
                     }
                     form.stack method="post" action={ "/plan/" (item.id) } data-version=(item.id) {
@@ -128,7 +128,7 @@ pub fn plan(items: &[ItemView]) -> Markup {
                             a.link href=(address(&item.workflow)) { (item.workflow) }
                             span.mono { (item.steps.join(" → ")) }
                         }
-                        p.text { (item.summary) br; span.soft { (capitalised(&item.reason)) } }
+                        p.text { (item.summary) br; span.soft { (sentence(&item.reason)) } }
                         .inline { button name="apply" value="true" { "Run now" } button name="apply" value="false" { "Dismiss" } }
                     }
                 }

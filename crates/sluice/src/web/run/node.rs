@@ -1,16 +1,17 @@
 //! What there is to see of one node: why it ran or waits, its attempts, and its files.
 
 use maud::{Markup, html};
+use serde_json::Value;
 use sluice_core::pipeline::front_matter;
 use sluice_core::pipeline::record::Status;
-use sluice_engine::run::papers::{Paper, Part};
+use sluice_engine::run::papers::{Paper, Part, is_markdown};
 use sluice_engine::run::view::{Attempt, NodeView, RunView};
 
 use super::{Drawing, millis, state};
 use crate::terminal::figures::{self, dollars};
 use crate::terminal::inert_lines;
 use crate::web::html::icon::{self, icon};
-use crate::web::html::parts::{badge, capitalised, counted, document, notice, since, thousands};
+use crate::web::html::parts::{badge, counted, document, notice, sentence, since, thousands, with_code};
 use crate::web::html::{diff, markdown};
 
 const START: Part = Part::Start(128 << 10);
@@ -61,12 +62,19 @@ impl<'a> Card<'a> {
             .as_deref()
             .filter(|reason| !reason.is_empty())
             .map(|reason| inert_lines(&format!("{reason:.4000}")));
-        let ran = self.attempts.last().map(|attempt| attempt.why.as_str()).filter(|why| !why.is_empty());
+        // The later attempts at a piece of work were started by what the earlier ones lacked.
+        let ran = self
+            .attempts
+            .iter()
+            .rev()
+            .nth(record.resume_count as usize)
+            .map(|attempt| attempt.why.as_str())
+            .filter(|why| !why.is_empty());
         html! {
             @match (record.status, reason, ran) {
-                (Status::Failed, Some(reason), _) => (notice("bad", html! { p.text { (capitalised(&reason)) } })),
-                (Status::Running | Status::Success, _, Some(why)) if state(self.node) != "skipped" => p.soft.text { "Started because " (why) "." },
-                (_, Some(reason), _) => p.soft.text { (capitalised(&reason)) },
+                (Status::Failed, Some(reason), _) => (notice("bad", html! { p.text { (sentence(&reason)) } })),
+                (Status::Running | Status::Success, _, Some(why)) if state(self.node) != "skipped" => p.soft.text { span.faint { "Why it ran: " } (with_code(why)) },
+                (_, Some(reason), _) => p.soft.text { (sentence(&reason)) },
                 (Status::Blocked, None, _) if !awaited.is_empty() => p.soft {
                     "Waits for " (awaited[..awaited.len().min(5)].join(", "))
                     @if awaited.len() > 5 { " and " (thousands(awaited.len() as u64 - 5)) " more" } "."
@@ -80,8 +88,9 @@ impl<'a> Card<'a> {
         let (paths, edited) = (&self.node.shape.outputs, &self.node.record.edits);
         html! {
             @for path in paths.iter().take(MOST_OUTPUTS) {
-                @match self.drawing.run.output(path, START) {
+                @match self.drawing.run.output(self.node, path, START) {
                     Some(paper) => (output(path, &paper)),
+                    None if self.drawing.run.summary.isolated => p.faint { code { (path) } " is on the run's branch once it is written." },
                     None => p.faint { code { (path) } " is not there, or is not a plain file in the project." },
                 }
             }
@@ -96,7 +105,7 @@ impl<'a> Card<'a> {
 
     pub fn changes(&self) -> Markup {
         let changed = |path: &String| {
-            let now = self.drawing.run.output(path, START)?;
+            let now = self.drawing.run.output(self.node, path, START)?;
             Some(document(caption(path, &now), change(&self.drawing.run, self.node, path, &now, START)?))
         };
         let changes: Vec<_> = self.node.shape.outputs.iter().take(MOST_OUTPUTS).filter_map(changed).collect();
@@ -136,7 +145,7 @@ impl<'a> Card<'a> {
                     a.row.top href=[link(attempt.number)] {
                         span.faint.number { "#" (attempt.number) }
                         span.grow.text {
-                            (capitalised(&format!("{:.300}", attempt.why)))
+                            (sentence(&format!("{:.300}", attempt.why)))
                             @if let Some(action) = &attempt.action { br; span.faint { (inert_lines(&format!("{action:.300}"))) } }
                         }
                         span.faint.roomy { (attempt.model) }
@@ -179,16 +188,34 @@ pub fn output(path: &str, paper: &Paper) -> Markup {
     let body = html! {
         @if !paper.is_text {
             p.none { "Not text: " (counted(paper.bytes as usize, "byte")) }
-        } @else if !path.to_ascii_lowercase().ends_with(".md") {
+        } @else if !is_markdown(path) {
             pre.log { (paper.text) }
         } @else if let Some((front, body)) = front_matter::split(&paper.text) {
-            dl.front { @for (name, value) in front.entries() { div { dt { (name) } dd { (value.as_str().map_or_else(|| value.to_string(), str::to_owned)) } } } }
+            dl.front { @for (name, value) in front.entries() { div { dt { (name) } dd { (spelled(value)) } } } }
             .prose { (markdown::render(body)) }
         } @else {
             .prose { (markdown::render(&paper.text)) }
         }
     };
     document(caption(path, paper), body)
+}
+
+fn spelled(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(entries) if entries.is_empty() => "none".to_owned(),
+        Value::Array(entries) => entries.iter().map(spelled).collect::<Vec<_>>().join(" · "),
+        other => other.to_string(),
+    }
+}
+
+pub fn patch(paper: &Paper) -> Markup {
+    let body = if paper.text.is_empty() {
+        html! { p.none { "No file has changed." } }
+    } else {
+        diff::unified(&paper.text)
+    };
+    document(caption("Changes on the run's branch", paper), body)
 }
 
 /// How an output differs from its last version, if it has one and does.

@@ -7,6 +7,9 @@ const { audit, play, sluice } = require("./stage");
 
 const MARKUP = process.env.MARKUP ?? "";
 
+/** The bundled workflows hold no outside text, and a search adds nothing to the pages it links to. @param {string} link */
+const worthVisiting = (link) => !/^\/workflows\/(?!thank|broken)|[?&]q=/.test(link);
+
 /** @param {import("playwright-core").Page} page */
 async function assertInert(page) {
   const live = await page.locator(".injected, main script, main img, a[href^='javascript']").count();
@@ -30,8 +33,6 @@ play(async ({ page, daemon }) => {
     if (!audited.has(kind)) await audit(page);
     audited.add(kind);
     const links = await page.locator("a[href^='/']:not([download])").evaluateAll((all) => all.map((a) => a.getAttribute("href") ?? ""));
-    // The bundled workflows hold no outside text, and a search adds nothing to the pages that it links to.
-    const worthVisiting = (/** @type {string} */ link) => !/^\/workflows\/(?!thank|broken)|[?&]q=/.test(link);
     links.filter(worthVisiting).forEach((link) => addresses.add(link));
   }
   const kinds = ["/", "/outbox", "/runs/ID", "/runs/new", "/tasks", "/tasks/ID", "/units", "/units/ID", "/workflows", "/workflows/ID"];
