@@ -9,6 +9,7 @@ use axum::http::{StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use jiff::Timestamp;
+use maud::{DOCTYPE, html};
 
 use super::reply::Failure;
 use super::token::Token;
@@ -68,11 +69,7 @@ impl Guard {
             // Browsers name the origin of every write, so one without it is not from a page of ours.
             true if !reads && origin.is_none() => refuse("a script must send the token as `Authorization: Bearer`"),
             true => None,
-            false => {
-                let why = "this needs the cockpit's token: run `sluice open`, or send it as `Authorization: Bearer`";
-                let refusal = Failure::new(StatusCode::UNAUTHORIZED, why);
-                Some(([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response())
-            }
+            false => Some(([(header::WWW_AUTHENTICATE, "Bearer")], locked_out(headers)).into_response()),
         }
     }
 
@@ -100,6 +97,21 @@ impl Guard {
     fn cookie_name(&self) -> String {
         format!("sluice-{}", self.address.port())
     }
+}
+
+/// Without the token a browser gets no style sheet either, so its page is bare.
+fn locked_out(headers: &HeaderMap) -> Response {
+    if !text(headers, header::ACCEPT).is_some_and(|accepted| accepted.contains("text/html")) {
+        let why = "this needs the cockpit's token: run `sluice open`, or send it as `Authorization: Bearer`";
+        return Failure::new(StatusCode::UNAUTHORIZED, why).into_response();
+    }
+    let page = html! {
+        (DOCTYPE)
+        meta name="color-scheme" content="light dark";
+        title { "sluice" }
+        p { "To get in, run " code { "sluice open" } " or use the URL that " code { "sluice serve" } " printed." }
+    };
+    (StatusCode::UNAUTHORIZED, page).into_response()
 }
 
 fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {

@@ -75,6 +75,7 @@ impl Cockpit {
             .route("/live", get(live::serve).layer(Extension(changes)))
             .route("/assets/{name}", get(assets::serve))
             .route("/healthz", get("ok\n"))
+            .layer(middleware::map_response(reply::uniform))
             .layer(middleware::from_fn_with_state(self.guard, guard::check))
             .with_state(self.app.clone());
         // An event is a few bytes, which the kernel would otherwise hold back for more.

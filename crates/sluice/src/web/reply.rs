@@ -2,6 +2,7 @@
 
 use axum::Json;
 use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use sluice_core::diagnostic::Problems;
@@ -54,6 +55,17 @@ impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         (self.status, Json(serde_json::json!({ "error": self.message }))).into_response()
     }
+}
+
+/// Gives the refusals that the framework words itself, such as of a path or a body, the shape of all others.
+pub async fn uniform(response: Response) -> Response {
+    let is_text = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/plain"));
+    let status = response.status();
+    if !(status.is_client_error() && is_text) {
+        return response;
+    }
+    let body = axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap_or_default();
+    Failure::new(status, String::from_utf8_lossy(&body)).into_response()
 }
 
 /// The answer to a form: what to tell the person, and where to take them.

@@ -122,7 +122,7 @@ fn every_route_but_healthz_needs_the_token() {
     let writes = ["/api/gates/1/approve", "/api/runs", "/tasks", &format!("/api/tasks?token={}", cockpit.token)];
     let wrong = format!("Authorization: Bearer {}", "0".repeat(64));
     for line in reads.map(|path| format!("GET {path}")).into_iter().chain(writes.map(|path| format!("POST {path}"))) {
-        for headers in [&[][..], &[wrong.as_str()], &["Authorization: Bearer "]] {
+        for headers in [&[][..], &[wrong.as_str()], &["Authorization: Bearer "], &["Accept: text/html"]] {
             cockpit.send(&line, headers, "").is(401, "sluice open");
         }
     }
@@ -204,6 +204,7 @@ fn the_api_starts_a_run_and_decides_its_gate_in_the_command_lines_shapes() {
         .is(200, "sluice_gates_open{kind=\"approval\"} 1\n")
         .is(200, "sluice_runs{status=\"failed\"} 0\n");
 
+    cockpit.post("/api/gates/one/approve", "").is(400, r#"{"error":"#);
     cockpit.post("/api/gates/2/approve", "").is(404, "no gate 2");
     cockpit.post("/api/gates/1/aprove", "").is(400, "did you mean `approve`");
     cockpit.post("/api/gates/1/approve", json!({ "version": "old" })).is(409, "changed since you saw it");

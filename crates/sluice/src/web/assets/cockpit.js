@@ -175,7 +175,10 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   const address = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? "";
   const body = new URLSearchParams([...new FormData(form, event.submitter)].map(([name, value]) => [name, `${value}`]));
-  if (form.getAttribute("method") !== "post") return go(`${address}?${body}`);
+  if (form.getAttribute("method") !== "post") {
+    all("input", form).forEach((field) => held.delete(field));
+    return go(`${address}?${body}`);
+  }
   if (form.hasAttribute("aria-busy")) return;
   if ("version" in form.dataset && "settling" in document.documentElement.dataset) {
     return toast("That has only just appeared, so nothing was decided.");

@@ -82,7 +82,7 @@ fn form(gate: &Gate, id: &str, version: &str) -> Markup {
             input #{ (id) "-version" } type="hidden" name="version" value=(version);
             @if let Some(intent) = written {
                 @let what = if intent.status == GateStatus::Answered { "Your answer" } else { "Guidance, if any" };
-                textarea #{ (id) "-text" } name="text" aria-label=(what) placeholder={ (what) " (W)" } data-key="w" {}
+                .keyed { textarea #{ (id) "-text" } name="text" aria-label=(what) placeholder=(what) data-key="w" {} (key("w")) }
             }
             .inline {
                 @for intent in intents {
@@ -115,11 +115,18 @@ pub async fn decide(State(app): State<App>, Path(id): Path<i64>, Form(form): For
         }
         world.write(store, |scene| {
             let gate = still_open(scene, id)?;
-            let takes_text = gate.request.intents.iter().any(|intent| intent.name == form.intent && intent.answer);
-            let text = form.text.as_deref().filter(|_| takes_text).map(|text| text.replace("\r\n", "\n"));
-            if takes_text && text.as_deref().is_none_or(|text| text.trim().is_empty()) {
-                return Err(Failure::refused("Write something first.").into());
-            }
+            let intent = gate.request.intents.iter().find(|intent| intent.name == form.intent);
+            let text = form.text.filter(|text| !text.trim().is_empty()).map(|text| text.replace("\r\n", "\n"));
+            let text = match (intent, text) {
+                (Some(intent), None) if intent.answer => Err(Failure::refused("Write something first."))?,
+                (Some(intent), Some(_)) if !intent.answer && intent.status == GateStatus::Approved => {
+                    Err(Failure::refused(format!(
+                        "“{}” would leave out what you wrote. Send it, or clear it.",
+                        intent.label
+                    )))?
+                }
+                (intent, text) => text.filter(|_| intent.is_some_and(|intent| intent.answer)),
+            };
             gate::decide(scene, Decision { gate: id, intent: &form.intent, text: text.as_deref(), version: None })
         })
     });

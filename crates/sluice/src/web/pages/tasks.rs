@@ -15,7 +15,7 @@ use crate::web::api;
 use crate::web::app::App;
 use crate::web::html::frame::{Page, Place};
 use crate::web::html::icon::{self, icon};
-use crate::web::html::parts::{ago, empty, encoded};
+use crate::web::html::parts::{ago, empty, encoded, key};
 use crate::web::reply::{Done, Failure};
 
 pub async fn page(State(app): State<App>, Query(listing): Query<Listing>) -> Response {
@@ -27,7 +27,7 @@ pub async fn page(State(app): State<App>, Query(listing): Query<Listing>) -> Res
         let body = html! {
             .stack {
                 form.inline method="post" action="/tasks" data-again {
-                    .grow { input #capture name="title" required placeholder="Capture a task (N)" aria-label="A new task" data-key="n" autocomplete="off"; }
+                    .grow.keyed { input #capture name="title" required placeholder="Capture a task" aria-label="A new task" data-key="n" autocomplete="off"; (key("n")) }
                     button { "Add" }
                 }
                 nav.tabs aria-label="States" {
