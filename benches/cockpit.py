@@ -160,7 +160,7 @@ def delay(home: Home, tab: Tab) -> bool:
         tab.tell(f"open {home.address(f'/runs/{home.latest_run()}')}")
         delays = []
         for done in range(2, CHANGES + 2):
-            time.sleep(1)
+            time.sleep(1.5)
             tab.tell(f"expect {done} of {CHANGES + 1} done")
             began = time.perf_counter()
             (home.folder / "next").write_text("\n")

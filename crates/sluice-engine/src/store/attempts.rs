@@ -83,21 +83,24 @@ pub fn session_of(db: &Connection, run: i64, node: &str, runtime_id: Option<&str
 
 /// Oldest first, of one node or of all.
 pub fn of_run(db: &Connection, run: i64, node: Option<&str>) -> Result<Vec<Attempt>> {
-    let mut select =
-        db.prepare_cached("SELECT * FROM attempts WHERE run = ?1 AND (?2 IS NULL OR node = ?2) ORDER BY id")?;
+    let mut select = db.prepare_cached(
+        "SELECT node, number, model, why, started_at, ended_at, rate, tokens, cost, action
+         FROM attempts WHERE run = ?1 AND (?2 IS NULL OR node = ?2) ORDER BY id",
+    )?;
     Ok(select.query_map(params![run, node], attempt)?.collect::<Result<_, _>>()?)
 }
 
+/// By place, since finding a column by its name takes longer than reading it, and a run can have very many.
 fn attempt(row: &Row) -> rusqlite::Result<Attempt> {
     Ok(Attempt {
-        node: row.get("node")?,
-        number: row.get("number")?,
-        model: row.get("model")?,
-        why: row.get("why")?,
-        started_at: row.get::<_, Millis>("started_at")?.0,
-        ended_at: row.get::<_, Option<Millis>>("ended_at")?.map(|time| time.0),
-        rate: row.get("rate")?,
-        usage: Usage { tokens: row.get::<_, i64>("tokens")?.unsigned_abs(), cost: row.get("cost")? },
-        action: row.get("action")?,
+        node: row.get(0)?,
+        number: row.get(1)?,
+        model: row.get(2)?,
+        why: row.get(3)?,
+        started_at: row.get::<_, Millis>(4)?.0,
+        ended_at: row.get::<_, Option<Millis>>(5)?.map(|time| time.0),
+        rate: row.get(6)?,
+        usage: Usage { tokens: row.get::<_, i64>(7)?.unsigned_abs(), cost: row.get(8)? },
+        action: row.get(9)?,
     })
 }

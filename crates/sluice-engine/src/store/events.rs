@@ -44,7 +44,8 @@ pub fn of_kinds(db: &Connection, after: i64, kinds: &impl Serialize) -> Result<V
 
 pub fn last_of_kinds(db: &Connection, unit: &str, kinds: &[String]) -> Result<Option<Event>> {
     let mut select = db.prepare_cached(
-        "SELECT * FROM events WHERE unit = ? AND kind IN (SELECT value FROM json_each(?)) ORDER BY id DESC LIMIT 1",
+        "SELECT * FROM events WHERE id = (SELECT max((SELECT max(id) FROM events INDEXED BY events_of_kind
+         WHERE unit = ?1 AND kind = value AND kind NOT GLOB 'workflow_*')) FROM json_each(?2))",
     )?;
     Ok(select.query_map(params![unit, Json(kinds)], event)?.next().transpose()?)
 }

@@ -10,6 +10,7 @@ CREATE TABLE events (
     at    INTEGER NOT NULL
 );
 CREATE INDEX events_of_unit ON events (unit, id);
+CREATE INDEX events_of_kind ON events (unit, kind) WHERE kind NOT GLOB 'workflow_*';
 
 CREATE TABLE gates (
     id          INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -3,8 +3,11 @@
 
 /** How long a decision is refused after what it would decide has changed under the reader. */
 const SETTLING_MS = 500;
-/** While changes keep coming, redraws slow down to this, so that watching a run does not starve it. */
-const SLOWEST_REDRAW_MS = 1000;
+/** A redraw is paid for with this many times its length in rest, so that watching a run does not starve it. */
+const REST_PER_REDRAW = 25;
+/** The rest that may be owed, which lets a few changes in a row all show at once. */
+const CREDIT_MS = 300;
+const LONGEST_REST_MS = 1000;
 
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -107,17 +110,19 @@ function go(address) {
   return load();
 }
 
-let [stale, redrawing] = [false, false];
+let [stale, redrawing, restedAt] = [false, false, 0];
 
-/** Redraws at once after a quiet spell, and ever less often while the changes go on. */
 async function changed() {
   stale = true;
   if (redrawing) return;
   redrawing = true;
-  for (let rest = 25; stale; rest = Math.min(rest * 1.6, SLOWEST_REDRAW_MS)) {
+  while (stale) {
+    await new Promise((resume) => setTimeout(resume, restedAt - CREDIT_MS - performance.now()));
     stale = false;
+    const began = performance.now();
     await load();
-    await new Promise((resume) => setTimeout(resume, rest));
+    const owed = Math.max(restedAt - began, 0) + (performance.now() - began) * REST_PER_REDRAW;
+    restedAt = began + Math.min(owed, CREDIT_MS + LONGEST_REST_MS);
   }
   redrawing = false;
 }

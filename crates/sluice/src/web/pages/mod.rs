@@ -66,7 +66,7 @@ pub struct Listing {
 }
 
 impl Listing {
-    const ROWS: u32 = 30;
+    const ROWS: u32 = 25;
 
     fn is_everything(&self) -> bool {
         self.state.is_empty() && self.q.is_empty() && self.skip == 0

@@ -59,7 +59,7 @@ async function play(scenario, expected) {
   const browser = await launch();
   try {
     const daemon = await serve("127.0.0.1:0");
-    const page = await browser.newPage({ viewport: { width: 1360, height: 900 }, reducedMotion: "reduce" });
+    const page = await browser.newPage({ viewport: { width: 1360, height: 900 } });
     page.setDefaultTimeout(90000);
     /** @type {string[]} */
     const faults = [];
