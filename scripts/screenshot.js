@@ -10,7 +10,8 @@ async function photograph(url, path) {
   try {
     const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, deviceScaleFactor: 1.5 });
     await page.goto(url);
-    await page.locator("details[open] .document").first().waitFor();
+    await page.locator("summary:has(.badge:text-is('Review'))").first().click();
+    await page.mouse.move(0, 0);
     await page.screenshot({ path, fullPage: true });
   } finally {
     await browser.close();

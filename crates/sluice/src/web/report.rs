@@ -5,7 +5,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::assets::STYLE;
 use super::html::parts::{badge, counted, notice};
 use super::run::node::Card;
-use super::run::{Drawing, Timeline};
+use super::run::{Drawing, Timeline, title};
 
 const MOST_CARDS: usize = 200;
 
@@ -28,12 +28,12 @@ pub fn draw(drawing: &Drawing, transcripts: bool) -> Markup {
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (run.name) " · sluice" }
+                title { (title(run)) " · sluice" }
                 style { (PreEscaped(STYLE)) }
             }
             body { main {
                 .bar {
-                    h1.clip { (run.name) }
+                    h1.clip { (title(run)) }
                     (badge(&run.status.to_string()))
                     .actions.faint { "As of " (drawing.now.strftime("%F %R UTC")) }
                 }

@@ -14,20 +14,20 @@ use super::{gate, unit, workflows};
 use crate::web::app::App;
 use crate::web::html::diff;
 use crate::web::html::icon::{self, icon};
-use crate::web::html::parts::{ago, capitalised, document, first_line, key, notice, outside_link, sentence};
+use crate::web::html::parts::{ago, badge, capitalised, document, first_line, key, notice, outside_link, sentence};
 use crate::web::reply::{Done, Failure};
 
 const LONGEST_DIFF: usize = 128 << 10;
 
-/// `lead` says what kind of item it is, or how it stands.
-pub fn item(scene: Scene, draft: &DraftView, lead: Markup, open: bool) -> Result<Markup> {
+pub fn item(scene: Scene, draft: &DraftView, open: bool) -> Result<Markup> {
     let id = format!("draft-{}", draft.id);
     Ok(html! {
         details.item #(id) name="items" data-row open[open] {
             summary.row {
-                (lead)
-                span.name.clip { (capitalised(&draft.action)) " · " (draft.target) }
-                span.about.clip { span.gist { (format!("{:.160}", first_line(&worded(draft)))) } }
+                span.badge.kind.idle { (icon(icon::SEND)) (capitalised(&draft.delivery.to_string())) }
+                span.name.clip { (draft.target) }
+                span.about.clip { span.gist { (format!("{:.160}", draft.push.as_ref().map_or(first_line(&worded(draft)), |push| &push.title))) } }
+                @if draft.status != Status::Held { (badge(&draft.status.to_string())) }
                 (gate::countdown(draft.release_at, scene.now))
                 span.cell.roomy { (ago(draft.settled_at.unwrap_or(draft.created_at), scene.now)) }
             }
@@ -38,7 +38,7 @@ pub fn item(scene: Scene, draft: &DraftView, lead: Markup, open: bool) -> Result
                     @if let Some(workflow) = &draft.workflow { a.link href=(workflows::address(workflow)) { (workflow) } }
                     @if let Some(url) = &draft.url { (outside_link(url, "See the post")) }
                 }
-                @if !draft.why.is_empty() { p.soft.text { (draft.why) } }
+                @if !draft.why.is_empty() && draft.why != draft.text { p.soft.text { (draft.why) } }
                 @if !draft.reason.is_empty() {
                     (notice(if draft.status == Status::Failed { "bad" } else { "idle" }, sentence(&draft.reason)))
                 }
@@ -63,24 +63,23 @@ fn worded(draft: &DraftView) -> String {
 fn post(draft: &DraftView) -> Markup {
     let caption = html! {
         (icon(icon::SEND))
-        span.clip { (capitalised(&draft.action)) @if draft.status != Status::Sent { ", in your name" } }
-        @if let Some(verdict) = draft.verdict { span.badge.wait { (verdict) } }
+        span { (capitalised(&draft.action)) @if draft.status != Status::Sent { ", in your name" } }
     };
     let body = html! {
         .list {
-            @if !draft.text.is_empty() { p.prose.text { (worded(draft)) } }
+            @if !draft.text.is_empty() { p.prose.text.words { (worded(draft)) } }
             @if let Some(reaction) = &draft.reaction { p.prose { ":" (reaction) ":" } }
             @for comment in &draft.comments {
                 .prose { p.mono.faint { (comment.path) ":" (comment.line) } p.text { (comment.text) } }
             }
             @if let Some(push) = &draft.push {
-                p.prose { (push.title) br; span.mono.faint { (push.repo) " " (push.branch) " " (format!("{:.12}", push.commit)) } }
+                @if draft.editable { p.prose.strong { (push.title) } }
                 @if push.diff.len() > LONGEST_DIFF { p.none { "This is only the start. " code { "sluice outbox show " (draft.id) } " has the whole diff." } }
                 (diff::unified(&push.diff[..push.diff.floor_char_boundary(LONGEST_DIFF)]))
             }
         }
     };
-    html! { .preview { (document(caption, body)) } }
+    html! { .preview.only-words[draft.push.is_none() && draft.comments.is_empty()] { (document(caption, body)) } }
 }
 
 fn controls(draft: &DraftView, id: &str) -> Markup {

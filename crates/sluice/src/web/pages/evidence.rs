@@ -16,7 +16,7 @@ use tokio::runtime::Handle;
 
 use super::{run, unit, workflows};
 use crate::web::html::parts::{counted, document, outside_link};
-use crate::web::run::node;
+use crate::web::run::{node, title};
 
 const MOST_DOCUMENTS: usize = 3;
 /// A page has many gates. The node's card shows more.
@@ -111,7 +111,7 @@ impl Evidence<'_> {
             .origin {
                 @if let Some(run) = self.run {
                     @let node = node_of(request).unwrap_or_default();
-                    a.link href=(run::node_address(run.id, node)) { (run.name) " / " (node) }
+                    a.link href=(run::node_address(run.id, node)) { (title(run)) " / " (node) }
                 }
                 @if let Some(task) = &task { a.link href={ "/tasks/" (task.id) } { (task.title) } }
                 @else if let Some(id) = &request.unit { a.link href=(unit::address(id)) { (reference(id)) } }
@@ -124,7 +124,7 @@ impl Evidence<'_> {
     pub fn documents(&self) -> Markup {
         html! {
             @for (maker, path, paper) in &self.outputs {
-                (node::output(path, paper))
+                @if let Some(run) = self.run { (node::output(run, path, paper)) }
                 @if let Some(change) = self.run.and_then(|run| node::change(run, maker, path, paper, SHOWN)) {
                     details.fold { summary { "What changed since its last version" } (document(html! { (path) }, change)) }
                 }

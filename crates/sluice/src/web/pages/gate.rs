@@ -48,7 +48,7 @@ fn item(scene: Scene, gate: &Gate, gatherer: &mut Gatherer, open: bool) -> Resul
     };
     let lead = html! { span.badge.kind.(tone) { (icon(shape)) span.roomy { (capitalised(request.kind.into())) } } };
     if let Some(draft) = Draft::id_in(&request.subject) {
-        return draft::item(scene, &outbox::view::show(scene, draft)?, lead, open);
+        return draft::item(scene, &outbox::view::show(scene, draft)?, open);
     }
     let (evidence, ask) = (gatherer.gather(scene, gate)?, request.ask.trim());
     let (title, details) = ask.split_once('\n').unwrap_or((ask, ""));
@@ -57,7 +57,7 @@ fn item(scene: Scene, gate: &Gate, gatherer: &mut Gatherer, open: bool) -> Resul
             summary.row {
                 (lead)
                 span.name.clip { (with_code(title.trim_end_matches(':'))) }
-                span.about.clip { span.gist.roomy { (evidence.source()) } }
+                span.about.clip { @if !title.contains(evidence.source()) { span.gist.roomy { (evidence.source()) } } }
                 (countdown(request.release_at, scene.now))
                 span.cell.roomy { (ago(gate.opened_at, scene.now)) }
             }

@@ -16,10 +16,21 @@ pub fn of_units(scene: Scene, units: &[String]) -> Result<Markup> {
     events.truncate(EVENTS as usize);
     Ok(html! {
         .panel.list {
-            @for event in &events { .row { (line(scene, event, if event.unit.ends_with(&event.key) { "" } else { &event.key })) } }
+            @for event in &events { .row { (line(scene, event, telling_key(event))) } }
             @if events.is_empty() { p.none { "Nothing has happened yet." } }
         }
     })
+}
+
+/// An event's key, unless it is only an id.
+fn telling_key(event: &Event) -> &str {
+    let is_commit = event.key.len() >= 40 && event.key.bytes().all(|byte| byte.is_ascii_hexdigit());
+    match event.kind.as_str() {
+        "comment" | "review" | "check" | "message" | "classified" => "",
+        _ if is_commit => &event.key[..7],
+        _ if event.unit.ends_with(&event.key) => "",
+        _ => &event.key,
+    }
 }
 
 pub fn line(scene: Scene, event: &Event, subject: &str) -> Markup {

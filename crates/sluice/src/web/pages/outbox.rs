@@ -10,7 +10,7 @@ use super::{Listing, draft};
 use crate::web::app::App;
 use crate::web::html::frame::{Page, Place};
 use crate::web::html::icon;
-use crate::web::html::parts::{badge, empty, section};
+use crate::web::html::parts::{empty, section};
 
 const SETTLED: u32 = 10;
 
@@ -28,7 +28,7 @@ pub async fn page(State(app): State<App>, Query(listing): Query<Listing>) -> Res
         }
         let first = groups.first().map(|group| group[0].id);
         let list = |drafts: &[DraftView]| -> anyhow::Result<_> {
-            let item = |draft: &DraftView| draft::item(scene, draft, badge(&draft.status.to_string()), first == Some(draft.id));
+            let item = |draft: &DraftView| draft::item(scene, draft, first == Some(draft.id));
             Ok(html! { .panel.list { @for draft in drafts { (item(draft)?) } } })
         };
         let settled = view::settled(scene, SETTLED)?;

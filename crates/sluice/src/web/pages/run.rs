@@ -22,7 +22,7 @@ use crate::web::html::parts::{badge, capitalised, counted, encoded, key, notice,
 use crate::web::reply::{Done, Failure};
 use crate::web::report;
 use crate::web::run::node::{self, Card};
-use crate::web::run::{Drawing, Timeline};
+use crate::web::run::{Drawing, Timeline, title};
 
 const MOST_GATES: usize = 5;
 const LONGEST_PATCH: usize = 512 << 10;
@@ -90,15 +90,16 @@ pub async fn page(State(app): State<App>, Path(id): Path<i64>, Query(choice): Qu
         let body = html! {
             (drawing.figures(&timeline))
             @for remark in &run.summary.remarks { (notice("wait", html! { p.text { (sentence(remark)) } })) }
-            (drawing.graph(&anew, chosen))
+            @let is_graph = drawing.nodes.len() > 1;
+            @if is_graph { (drawing.graph(&anew, chosen)) }
             @if !open.is_empty() {
                 .panel.list {
                     (gate::items(scene, &open[..open.len().min(MOST_GATES)], false)?)
                     @if open.len() > MOST_GATES { a.row.more href="/" { (counted(open.len() - MOST_GATES, "more gate")) } }
                 }
             }
-            .halves {
-                section.panel.list.timeline aria-label="Timeline" {
+            .halves[is_graph] {
+                section.panel.list.timeline aria-label="Timeline" hidden[!is_graph] {
                     .row {
                         form.search.grow action={ "/runs/" (id) } role="search" {
                             input #filter name="q" value=(choice.q) placeholder="Find a node" aria-label="Find a node" data-key="/" autocomplete="off";
@@ -120,7 +121,7 @@ pub async fn page(State(app): State<App>, Path(id): Path<i64>, Query(choice): Qu
                 @if let Some(card) = card { (card) }
             }
         };
-        let page = Page::below(Place::RUNS, &run.name, body);
+        let page = Page::below(Place::RUNS, &title(run), body);
         let live = live.flatten().unwrap_or(page.live);
         Ok(Page { badge: badge(&run.status.to_string()), actions: actions(run), wide: true, live, ..page })
     })

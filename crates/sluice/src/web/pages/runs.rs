@@ -15,7 +15,7 @@ use crate::web::app::App;
 use crate::web::html::frame::{Page, Place};
 use crate::web::html::icon;
 use crate::web::html::parts::{ago, empty, key, since, thousands};
-use crate::web::run::{millis, progress};
+use crate::web::run::{millis, progress, title};
 
 const TABS: [(&str, &str); 5] =
     [("", "All"), ("running", "Running"), ("waiting", "Waiting"), ("failed", "Failed"), ("success", "Succeeded")];
@@ -53,7 +53,7 @@ pub fn row(run: &RunView, now: Timestamp) -> Markup {
     html! {
         a.row #{ "run-" (run.id) } data-row href={ "/runs/" (run.id) } {
             (icon::state(&run.status.to_string()))
-            span.name.clip { (run.name) }
+            span.name.clip { (title(run)) }
             span.about.clip { span.roomy { (run.unit.as_deref().map_or(&*folder, reference)) } }
             span.cell.roomy { (progress(&summary.counts)) }
             span.cell.start.number { @if all > 0 { (thousands(done as u64)) "/" (thousands(all as u64)) } }

@@ -138,6 +138,11 @@ impl Drawing {
     }
 }
 
+/// A turn's run is named by a bare number, which says little without its intent.
+pub fn title(run: &RunView) -> String {
+    if run.unit.is_some() { format!("{}/{}", run.pipeline, run.name) } else { run.name.clone() }
+}
+
 pub fn progress(counts: &BTreeMap<Status, usize>) -> Markup {
     let shown = [Status::Success, Status::Failed, Status::Partial, Status::Gated, Status::Running];
     let share = |status: Status| (icon::look(status.into()).0, counts.get(&status).copied().unwrap_or_default() as f64);

@@ -1,5 +1,7 @@
 //! What there is to see of one node: why it ran or waits, its attempts, and its files.
 
+use std::path::Path;
+
 use maud::{Markup, html};
 use serde_json::Value;
 use sluice_core::pipeline::front_matter;
@@ -73,7 +75,7 @@ impl<'a> Card<'a> {
         html! {
             @match (record.status, reason, ran) {
                 (Status::Failed, Some(reason), _) => (notice("bad", html! { p.text { (sentence(&reason)) } })),
-                (Status::Running | Status::Success, _, Some(why)) if state(self.node) != "skipped" => p.soft.text { span.faint { "Why it ran: " } (with_code(why)) },
+                (Status::Running | Status::Success, _, Some(why)) if state(self.node) != "skipped" => p.soft.text { span.faint { "Why it was due: " } (with_code(why)) },
                 (_, Some(reason), _) => p.soft.text { (sentence(&reason)) },
                 (Status::Blocked, None, _) if !awaited.is_empty() => p.soft {
                     "Waits for " (awaited[..awaited.len().min(5)].join(", "))
@@ -89,7 +91,7 @@ impl<'a> Card<'a> {
         html! {
             @for path in paths.iter().take(MOST_OUTPUTS) {
                 @match self.drawing.run.output(self.node, path, START) {
-                    Some(paper) => (output(path, &paper)),
+                    Some(paper) => (output(&self.drawing.run, path, &paper)),
                     None if self.drawing.run.summary.isolated => p.faint { code { (path) } " is on the run's branch once it is written." },
                     None => p.faint { code { (path) } " is not there, or is not a plain file in the project." },
                 }
@@ -184,7 +186,7 @@ impl<'a> Card<'a> {
 }
 
 /// A file, rendered if it is Markdown, with its front matter set apart.
-pub fn output(path: &str, paper: &Paper) -> Markup {
+pub fn output(run: &RunView, path: &str, paper: &Paper) -> Markup {
     let body = html! {
         @if !paper.is_text {
             p.none { "Not text: " (counted(paper.bytes as usize, "byte")) }
@@ -197,7 +199,9 @@ pub fn output(path: &str, paper: &Paper) -> Markup {
             .prose { (markdown::render(&paper.text)) }
         }
     };
-    document(caption(path, paper), body)
+    // A turn's report has an absolute path, most of which says nothing.
+    let short = Path::new(path).strip_prefix(&run.folder.0).ok().and_then(Path::to_str);
+    document(caption(short.unwrap_or(path), paper), body)
 }
 
 fn spelled(value: &Value) -> String {
@@ -205,6 +209,7 @@ fn spelled(value: &Value) -> String {
         Value::String(text) => text.clone(),
         Value::Array(entries) if entries.is_empty() => "none".to_owned(),
         Value::Array(entries) => entries.iter().map(spelled).collect::<Vec<_>>().join(" · "),
+        Value::Object(fields) => fields.iter().map(|(name, value)| format!("\n  {name}: {}", spelled(value))).collect(),
         other => other.to_string(),
     }
 }
