@@ -153,5 +153,7 @@ fn a_broken_workflow_stops_no_other_and_is_named() {
     desk.configure("workflows.overlaid.gates.approval.mode = 'delay'");
     assert_eq!(desk.sweep().notified(), ["good One"]);
     desk.sluice(&["plan", "--workflow", "bad"]).exits(2).says("did you mean `task.title`?");
-    desk.sluice(&["profile", "check"]).exits(1).says("task.titel").says("needs a `window`");
+    for command in [&["profile", "check"][..], &["doctor"]] {
+        desk.sluice(command).exits(1).says("task.titel").says("needs a `window`");
+    }
 }
