@@ -19,6 +19,7 @@ import graphql
 import jsonschema
 
 Json = dict[str, Any]
+Info = graphql.GraphQLResolveInfo[None]
 DESCRIPTIONS = ["api.github.com", "ghes-3.17"]
 
 
@@ -27,10 +28,10 @@ def check_query(schema: graphql.GraphQLSchema, exchange: Json) -> Iterator[str]:
     yield from (error.message for error in graphql.validate(schema, document))
     expected = exchange["reply"]["data"]
 
-    def resolve(source: Json, info: graphql.GraphQLResolveInfo, **_: object) -> object:
+    def resolve(source: Json, info: Info, **_: object) -> object:
         return source[str(info.path.key)]
 
-    def type_of(value: Json, info: graphql.GraphQLResolveInfo, abstract: graphql.GraphQLAbstractType) -> str:
+    def type_of(value: Json, info: Info, abstract: graphql.GraphQLAbstractType) -> str:
         """Where a reply does not name its type, it is the one that has the most of its fields."""
         if "__typename" in value:
             return str(value["__typename"])
@@ -101,7 +102,7 @@ def main() -> int:
         if exchange["path"].endswith("/graphql"):
             name = re.findall(r"^query (\w+)", exchange["body"]["query"], re.M)[0]
             checked.append((name, list(check_query(schema, exchange))))
-        else:
+        elif exchange["path"].startswith("/api/"):
             checked += [check_call(description, exchange) for description in descriptions]
     print(*sorted({name for name, _ in checked}), sep="\n")
     problems = sorted({f"{name}: {problem}" for name, found in checked for problem in found})

@@ -45,7 +45,7 @@ impl Request {
 pub struct Reply {
     pub status: u16,
     pub headers: Vec<(String, String)>,
-    /// Null is sent as no body.
+    /// Null is sent as no body, and a string as plain text.
     pub body: Value,
 }
 
@@ -184,7 +184,12 @@ async fn answer(
     };
     let start = Response::builder().status(reply.status).header("content-type", "application/json");
     let response = reply.headers.iter().fold(start, |response, (name, value)| response.header(name, value));
-    response.body(if reply.body.is_null() { Body::empty() } else { reply.body.to_string().into() }).unwrap()
+    let body = match reply.body {
+        Value::Null => Body::empty(),
+        Value::String(text) => text.into(),
+        json => json.to_string().into(),
+    };
+    response.body(body).unwrap()
 }
 
 impl Shared {

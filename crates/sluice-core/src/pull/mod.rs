@@ -7,6 +7,7 @@ mod context;
 mod facts;
 mod feedback;
 mod items;
+pub mod log;
 pub mod round;
 #[cfg(test)]
 mod tests;

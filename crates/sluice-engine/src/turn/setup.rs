@@ -100,7 +100,8 @@ impl Setup {
             world.write(store, seen)?;
         }
         brief::ensure(world, store, &turn.unit).await?;
-        let work = world.read(store, |scene| assign(scene, turn, intent, start.is_some()))?;
+        let logs = round::failure_logs(world, store, &turn.unit).await?;
+        let work = world.read(store, |scene| assign(scene, turn, intent, start.is_some(), &logs))?;
         let mut setup =
             Self { directory, start, work, isolated: false, sessions: HashMap::new(), again: None, corrected: false };
         let (pipeline, _) = setup.pipeline(world, turn)?;
@@ -155,7 +156,7 @@ fn bare_folder(world: &World, store: &Store, turn: &Turn) -> Result<PathBuf> {
     Ok(folder)
 }
 
-fn assign(scene: Scene, turn: &Turn, intent: &Intent, may_commit: bool) -> Result<Assignment> {
+fn assign(scene: Scene, turn: &Turn, intent: &Intent, may_commit: bool, logs: &str) -> Result<Assignment> {
     let Scene { world, db, now } = scene;
     let mut unit = provider::unit(scene, &turn.unit, &FactSet::all())?.context("its unit is no longer known")?;
     round::show_work(scene, &mut unit)?;
@@ -173,7 +174,7 @@ fn assign(scene: Scene, turn: &Turn, intent: &Intent, may_commit: bool) -> Resul
         provider,
         vocabulary: &world.profile.vocabulary,
         facts: &View::new(turn.workflow.as_deref().unwrap_or_default(), &unit, &around, &marks),
-        context: &context(scene, &unit)?,
+        context: &(context(scene, &unit)? + logs),
         is_users,
         brief: &brief::text(scene, &unit)?,
         items: &items::of_units(db, &task.map_or_else(|| vec![unit.id.clone()], |task| task.units))?,

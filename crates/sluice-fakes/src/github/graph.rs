@@ -203,18 +203,19 @@ fn rollup(hub: &Hub, pull: &Pull) -> Value {
     }
     let context = |check: &Check| {
         let (id, at, finished) = (format!("CR_{}", check.id), check.at.to_string(), !check.conclusion.is_empty());
-        let url = format!("{}/{}/runs/{}", hub.url, pull.repo, check.id);
+        let url = format!("{}/{}/actions/runs/1/job/{}", hub.url, pull.repo, check.id);
         match check.status {
             true => json!({
                 "__typename": "StatusContext", "id": id, "context": check.name, "state": state(check),
-                "createdAt": at, "targetUrl": url, "description": check.summary,
+                "createdAt": at, "targetUrl": hub.url, "description": check.summary,
             }),
+            false if hub.checks_hidden => error("FORBIDDEN", "Resource not accessible by personal access token"),
             false => json!({
                 "__typename": "CheckRun", "id": id, "name": check.name, "detailsUrl": url,
                 "status": if finished { "COMPLETED" } else { "IN_PROGRESS" },
                 "conclusion": finished.then_some(&check.conclusion),
                 "startedAt": at, "completedAt": finished.then_some(&at),
-                "title": null, "summary": check.summary,
+                "title": null, "summary": null,
                 "checkSuite": { "workflowRun": { "event": "pull_request", "workflow": { "name": "CI" } } },
             }),
         }

@@ -185,7 +185,9 @@ impl Pr {
 }
 
 fn answer(hub: &mut Hub, request: &Request) -> Reply {
-    if request.bearer() != Some(TOKEN) {
+    if let Some(job) = request.path.strip_prefix("/storage/") {
+        return rest::log(hub, request, job);
+    } else if request.bearer() != Some(TOKEN) {
         return rest::refusal(401, "Bad credentials");
     }
     match request.path.strip_prefix("/api/v3/") {

@@ -11,6 +11,8 @@ pub struct Hub {
     pub pulls: Vec<Pull>,
     /// Search finds nothing, as when its index lags.
     pub search_lags: bool,
+    /// The token may count check runs and not read them, like a fine-grained one.
+    pub checks_hidden: bool,
     /// The most entries on a page of any list, whatever was asked for.
     pub page_size: usize,
     /// A query that costs more points than this times out with a 502.
@@ -79,6 +81,7 @@ pub struct Check {
     pub id: u64,
     pub name: String,
     pub conclusion: String,
+    /// A status shows this. A check run, like one of GitHub Actions, has it only in its log.
     pub summary: String,
     /// It is a commit status, not a check run.
     pub status: bool,
@@ -129,6 +132,7 @@ impl Hub {
         Self {
             pulls: Vec::new(),
             search_lags: false,
+            checks_hidden: false,
             page_size: 100,
             slowest_query: u64::MAX,
             points_used: 0,

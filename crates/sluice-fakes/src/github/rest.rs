@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::ME;
-use super::model::{Hub, Kind, Note, Pull, State};
+use super::model::{Check, Hub, Kind, Note, Pull, State};
 use super::shapes::Shapes;
 use crate::server::{Reply, Request};
 
@@ -28,6 +28,16 @@ pub fn answer(hub: &mut Hub, request: &Request, path: &str) -> Reply {
     found.unwrap_or_else(|| refusal(404, "Not Found"))
 }
 
+/// A job's log, as the storage service gives it, which GitHub's token must not reach.
+pub fn log(hub: &Hub, request: &Request, job: &str) -> Reply {
+    match hub.pulls.iter().flat_map(|pull| &pull.checks).find(|check| check.id.to_string() == job) {
+        Some(Check { at, summary, .. }) if request.bearer().is_none() => {
+            Reply::new(200, format!("{at} {summary}\n{at} ##[error]Exit code 1.\n{at} Post job cleanup.\n").into())
+        }
+        _ => Reply::new(403, Value::Null),
+    }
+}
+
 struct Call<'a> {
     hub: &'a mut Hub,
     request: &'a Request,
@@ -43,6 +53,9 @@ impl Call<'_> {
                 let branch = self.request.query.get("head")?.split_once(':')?.1;
                 let found = self.hub.pulls.iter().filter(|pull| pull.repo == self.repo && pull.branch == branch);
                 Some(self.page(found.map(|pull| Shapes(self.hub).pull(pull)).collect()))
+            }
+            ("GET", ["actions", "jobs", job, "logs"]) => {
+                Some(Reply::new(302, Value::Null).header("location", format!("{}/storage/{job}", self.hub.url)))
             }
             ("POST", ["pulls"]) => self.open(text),
             (method, [area, "comments", id, rest @ ..]) => {

@@ -46,7 +46,8 @@ fn every_request_and_every_reply_of_the_fake_fits_what_github_publishes() {
     let exchanges = exchanges.lock().unwrap();
     let [operations, problems] = check(&exchanges);
     assert_eq!(problems, "");
-    let expected = "Discover Find Glance More Read issues/create-comment issues/delete-comment issues/list-comments \
+    let expected = "Discover Find Glance More Read actions/download-job-logs-for-workflow-run \
+        issues/create-comment issues/delete-comment issues/list-comments \
         issues/update-comment pulls/create pulls/create-reply-for-review-comment pulls/create-review \
         pulls/delete-review-comment pulls/get pulls/list pulls/list-files pulls/list-review-comments pulls/list-reviews \
         pulls/update-review pulls/update-review-comment reactions/create-for-issue reactions/create-for-issue-comment \

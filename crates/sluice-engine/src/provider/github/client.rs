@@ -1,6 +1,7 @@
 //! One request to GitHub at a time, and what its reply means. No request is made twice unless GitHub said that it did
 //! nothing with the first.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
@@ -121,6 +122,23 @@ impl Client {
             }
         }
         Err(Failure::Unknown(format!("{path} has more than {MOST_PAGES} pages")))
+    }
+
+    /// The last bytes of a file that GitHub keeps on another host, which is asked without the token.
+    pub async fn tail_of(&mut self, path: &str, most: usize) -> Result<Vec<u8>, Failure> {
+        let pointer = self.send(&Method::GET, &format!("{}{path}", self.host.rest), None).await?;
+        let refused = |status| Failure::Refused(status, complaint(status, &Value::Null));
+        let place = header(pointer.headers(), "location").ok_or_else(|| refused(pointer.status()))?;
+        let mut file = self.http.get(place).send().await.map_err(|error| self.broken(error))?;
+        if !file.status().is_success() {
+            return Err(refused(file.status()));
+        }
+        let mut tail = VecDeque::new();
+        while let Some(chunk) = file.chunk().await.map_err(|error| self.broken(error))? {
+            tail.extend(&chunk[..]);
+            tail.drain(..tail.len().saturating_sub(most));
+        }
+        Ok(tail.into())
     }
 
     async fn request(

@@ -37,7 +37,7 @@ pub async fn find(client: &mut Client, push: &Push) -> Result<Sighting> {
     let Some(tip) = remote_tip(push).await? else { return Ok(Sighting::Absent) };
     // Someone may have pushed on top of it since.
     let (git, remote) = remote(push).await?;
-    git.command("fetch").args(["--quiet", "--no-tags", "--no-write-fetch-head", "--", &remote, &tip]).run().await?;
+    git.hookless("fetch").args(["--quiet", "--no-tags", "--no-write-fetch-head", "--", &remote, &tip]).run().await?;
     let receipt = match (git.is_ancestor(&push.commit, &tip).await?, &push.base) {
         (false, _) => None,
         (true, None) => Some(pushed(client, push)),
@@ -49,10 +49,9 @@ pub async fn find(client: &mut Client, push: &Push) -> Result<Sighting> {
 /// Returns git's reason if the push was turned down.
 async fn push_commit(push: &Push) -> Result<Option<String>> {
     let (git, remote) = remote(push).await?;
-    // Hooks stay off: the agent may have written them, and they would run with the user's credentials.
-    let only_this = ["--porcelain", "--no-verify", "--no-follow-tags", "--no-recurse-submodules", "--", &remote];
+    let only_this = ["--porcelain", "--no-follow-tags", "--no-recurse-submodules", "--", &remote];
     let refspec = format!("{}^{{commit}}:refs/heads/{}", push.commit, push.branch);
-    let output = git.command("push").args(only_this).arg(refspec).output().await?;
+    let output = git.hookless("push").args(only_this).arg(refspec).output().await?;
     let report = String::from_utf8_lossy(&output.stdout);
     match report.lines().find(|line| line.starts_with('!') && line.contains("rejected]")) {
         Some(line) => Ok(line.rsplit('\t').next().map(str::to_owned)),

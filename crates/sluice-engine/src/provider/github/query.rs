@@ -209,8 +209,8 @@ fn judge(mut node: Value, index: usize, errors: &[Gap]) -> Result<(Value, bool),
     }
     if !node.is_object() {
         return Err(Miss::NotFound);
-    } else if checks_hidden {
-        node["statusCheckRollup"].take();
+    } else if checks_hidden && let Some(checks) = node.pointer_mut("/statusCheckRollup/contexts") {
+        checks.take();
     }
     Ok((node, checks_hidden))
 }

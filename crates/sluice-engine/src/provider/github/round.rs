@@ -1,14 +1,22 @@
 //! What starting a turn needs to know of a pull request. On any other unit these do nothing.
 
 use anyhow::Result;
+use sluice_core::pull::log;
 use sluice_core::pull::round::Round;
 use sluice_core::turn::Turn;
 use sluice_core::workflow::marks::MarkValue;
 use sluice_core::workflow::unit::Unit;
 
+use super::client::Client;
 use super::settings;
-use crate::store::{marks, pulls};
-use crate::world::Scene;
+use crate::secrets::mask;
+use crate::store::pulls::{self, Stored};
+use crate::store::{Store, marks};
+use crate::world::{Scene, World};
+
+/// The jobs of a matrix mostly fail alike.
+const MOST_LOGS: usize = 3;
+const LOG_TAIL: usize = 1 << 20;
 
 /// Why no workflow may start a turn on it.
 pub fn refusal(scene: Scene, unit: &str) -> Result<Option<String>> {
@@ -49,6 +57,25 @@ pub fn show_work(scene: Scene, unit: &mut Unit) -> Result<()> {
         stored.tracked.work(settings(scene.world)).describe(&mut unit.facts);
     }
     Ok(())
+}
+
+/// Why the Actions jobs on the user's pull request failed, to follow [`context`]. Such a check says nothing of itself,
+/// and an agent has no token with which to look. A log that cannot be read does not stop the turn.
+pub async fn failure_logs(world: &World, store: &mut Store, unit: &str) -> Result<String> {
+    let Some(Stored { tracked, .. }) = pulls::get(store.read(), unit)? else { return Ok(String::new()) };
+    let failed = tracked.work(settings(world)).checks;
+    let jobs: Vec<_> = failed.iter().filter_map(|check| Some((&check.name, check.job()?))).take(MOST_LOGS).collect();
+    let mut logs = String::new();
+    for (name, job) in jobs {
+        let path = format!("/repos/{}/actions/jobs/{job}/logs", tracked.pull.repo);
+        let tail = async { anyhow::Ok(Client::connect(world).await?.tail_of(&path, LOG_TAIL).await?) };
+        let text = match tail.await {
+            Ok(tail) => log::excerpt(&mask(&String::from_utf8_lossy(&tail))),
+            Err(error) => format!("It could not be read: {error:#}\n"),
+        };
+        logs += &format!("\n## The end of the log of {name}\n\n{text}");
+    }
+    Ok(logs)
 }
 
 /// The pull request in words, for a prompt. All of it is outside text.

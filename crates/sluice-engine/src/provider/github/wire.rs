@@ -171,7 +171,7 @@ struct Thread {
 
 #[derive(Deserialize)]
 struct Rollup {
-    contexts: List<Run>,
+    contexts: Option<List<Run>>,
 }
 
 /// A check run, or a commit status under its own names for the same things.
@@ -301,7 +301,7 @@ fn notes(wire: &Pull) -> Vec<Note> {
 
 /// A head keeps the runs that later ones of the same job replaced. Only the latest counts.
 fn checks(rollup: Rollup) -> Vec<Check> {
-    let mut runs = rollup.contexts.nodes;
+    let mut runs = rollup.contexts.map(|list| list.nodes).unwrap_or_default();
     runs.sort_by_key(|run| run.started_at.unwrap_or(Timestamp::MAX));
     let latest: BTreeMap<_, _> =
         runs.into_iter().map(|run| ((run.name.clone(), run.check_suite.to_string()), run)).collect();

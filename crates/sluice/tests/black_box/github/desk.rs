@@ -1,5 +1,6 @@
 //! One user's machine beside a fake GitHub that has the repository `acme/api`.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -34,6 +35,8 @@ pub struct Desk {
     pub agent: String,
     /// What a prompt must hold for that agent to run `act.sh`.
     pub cue: String,
+    /// The variables that it needs.
+    pub env: Vec<(OsString, OsString)>,
     /// The prompt of the latest turn.
     pub prompt: Box<dyn Fn() -> String>,
 }
@@ -48,7 +51,7 @@ impl Desk {
             command = ['sh', '-c', 'cat > \"$HOME/prompt\"; . \"$HOME/act.sh\"']\n";
         let prompt = sandbox.root.join("prompt");
         let prompt = Box::new(move || fs::read_to_string(&prompt).unwrap());
-        let desk = Self { sandbox, github, origin, agent: agent.to_owned(), cue: String::new(), prompt };
+        let desk = Self { sandbox, github, origin, agent: agent.to_owned(), cue: String::new(), env: Vec::new(), prompt };
         desk.configure("").agent_does("", "summary: Nothing to do.");
         desk
     }
@@ -62,13 +65,7 @@ impl Desk {
 
     /// From now on the agent runs these commands, and reports with this front matter.
     pub fn agent_does(&self, commands: &str, result: &str) -> &Self {
-        // An agent that serves many turns from one process is not told the report's path in a variable.
-        let report = r#"${SLUICE_OUTPUT:-$(ls -dt "$turns"/* | head -n 1)/reports/turn.md}"#;
-        let turns = self.sandbox.home.join("state/turns");
-        let script = format!(
-            "set -e\nturns='{}'\n{commands}\ncat > \"{report}\" <<'END'\n---\nstatus: complete\n{result}\n---\nEND\n",
-            turns.display()
-        );
+        let script = format!("set -e\n{commands}\ncat > \"$SLUICE_OUTPUT\" <<'END'\n---\nstatus: complete\n{result}\n---\nEND\n");
         self.sandbox.write(self.sandbox.root.join("act.sh"), script);
         self
     }
@@ -82,7 +79,7 @@ impl Desk {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = self.sandbox.command(args);
-        command.env("GITHUB_TOKEN", TOKEN);
+        command.env("GITHUB_TOKEN", TOKEN).envs(self.env.iter().cloned());
         command
     }
 

@@ -2,8 +2,9 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use serde_json::json;
 use sluice_fakes::github::{Kind, ME, State};
-use sluice_fakes::server::{Fault, Request};
+use sluice_fakes::server::{Fault, Reply, Request};
 
 use super::desk::{Desk, text};
 
@@ -60,6 +61,31 @@ fn a_post_whose_reply_is_lost_is_found_on_a_later_page_and_never_sent_again() {
     desk.github.server.inject_once(|request| request.method == "DELETE", Fault::LoseReply);
     desk.post(&pr, "{ delivery: delete }");
     assert_eq!(desk.texts().len(), 4);
+}
+
+#[test]
+fn a_limit_delays_a_post_while_a_refusal_or_a_copied_marker_leaves_it_to_a_person() {
+    let desk = Desk::new();
+    let pr = desk.open("demo-author");
+    let refusal = |status, message: &str| Reply::new(status, json!({ "message": message }));
+    let limit = refusal(403, "You have exceeded a secondary rate limit.").header("retry-after", 0);
+    desk.github.server.inject_once(is_post, Fault::Refuse(limit));
+    desk.post(&pr, "{ text: One. }");
+
+    desk.github.server.inject_once(is_post, Fault::Refuse(refusal(403, "The conversation is locked.")));
+    let refused = desk.approve(&desk.propose(&pr, "{ text: Two. }"));
+    assert_eq!(refused["reason"], "GitHub answered 403: The conversation is locked.");
+
+    let quoted = pr.clone();
+    let only_a_copy_is_left = move |_| {
+        quoted.set(|pull| pull.notes.last_mut().unwrap().author = "demo-stranger".into());
+        None
+    };
+    desk.github.server.inject_once(is_post, Fault::After(Box::new(only_a_copy_is_left)));
+    let doubtful = desk.approve(&desk.propose(&pr, "{ text: Three. }"));
+    assert!(text(&doubtful["reason"]).contains("someone else carries its marker"), "{doubtful:#}");
+    assert_eq!(desk.lines(&["outbox"], &["status"]), ["failed"; 2]);
+    assert_eq!(desk.texts(), ["One.", "Three."]);
 }
 
 #[test]

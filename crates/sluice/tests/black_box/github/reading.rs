@@ -172,6 +172,40 @@ fn two_hundred_pull_requests_cost_few_requests_and_under_a_tenth_of_the_quota() 
 }
 
 #[test]
+fn a_token_that_cannot_read_checks_still_reads_the_rest_and_as_cheaply() {
+    let desk = Desk::new();
+    desk.github.backdate(10);
+    desk.github.hub().checks_hidden = true;
+    desk.github.open_hollow("acme/api", ME, "A change").check("test", "FAILURE", "");
+    assert_eq!([desk.cost_of_a_sweep().0, desk.cost_of_a_sweep().0], [2, 2]);
+    assert_eq!(desk.fact("acme/api#1", "pr.state + pr.checks"), "OPEN");
+}
+
+#[test]
+fn only_the_latest_run_of_a_job_counts_and_a_new_word_is_no_error() {
+    let desk = Desk::new();
+    let pr = desk.github.open_hollow("acme/api", ME, "A change");
+    desk.github.backdate(10);
+    let replaced = pr.check("test", "FAILURE", "").get().checks.remove(0);
+    desk.github.backdate(0);
+    pr.check("test", "SUCCESS", "").set(|pull| pull.checks.push(replaced));
+    assert_eq!(desk.sweep().fact("acme/api#1", "pr.checks"), "success");
+    pr.check("scan", "QUARANTINED", "").set(|pull| pull.mergeable = "ENTANGLED").review("demo-reviewer", "ADMIRED", "");
+    assert_eq!(desk.sweep().fact("acme/api#1", r#"pr.checks == "error" && !pr.address.due"#), true);
+}
+
+#[test]
+fn what_a_glance_misses_is_seen_by_the_next_full_read() {
+    let desk = Desk::new();
+    desk.github.backdate(10);
+    let pr = desk.github.open_hollow("acme/api", ME, "A change");
+    desk.sweep();
+    pr.set(|pull| pull.association = "NONE".into());
+    assert_eq!(desk.sweep().fact("acme/api#1", "pr.association"), "MEMBER");
+    assert_eq!(desk.configure("[sweep]\nslow = '1ms'").sweep().fact("acme/api#1", "pr.association"), "NONE");
+}
+
+#[test]
 fn a_batch_that_times_out_is_halved() {
     let desk = Desk::new();
     (0..20).for_each(|_| _ = desk.github.open_hollow("acme/api", ME, "A change"));

@@ -56,7 +56,7 @@ pub fn address(desk: &Desk) {
     pr.check("lint", "SUCCESS", "");
     assert_eq!(desk.sweep().turns(), ["address done"]);
     let prompt = (desk.prompt)();
-    assert!(prompt.contains("These checks failed") && prompt.contains("left 3, right 5"), "{prompt}");
+    assert!(prompt.contains("These checks failed") && prompt.contains("\ntotal_of_two: left 3, right 5\n"), "{prompt}");
     pr.check("test", "FAILURE", "It was run again.");
     assert_eq!(desk.sweep().turns().len(), 1);
     assert_eq!(pr.get().head(), first_head);
