@@ -37,7 +37,8 @@ mod tests {
     #[test]
     fn an_excerpt_ends_at_the_last_error_and_is_bounded() {
         let stamped = |line: &str| format!("2027-01-04T09:00:00.1234567Z {line}\r\n");
-        let log = ["\x1b[31;1mFAILED\x1b[0m test_total", "##[error]Exit code 1.", "Post job cleanup."].map(stamped).concat();
+        let log =
+            ["\x1b[31;1mFAILED\x1b[0m test_total", "##[error]Exit code 1.", "Post job cleanup."].map(stamped).concat();
         assert_eq!(excerpt(&format!("\u{feff}{log}")), "FAILED test_total\n##[error]Exit code 1.\n");
         let long = stamped(&"é".repeat(1000)).repeat(1000);
         assert_eq!(excerpt(&long).chars().count(), MOST_LINES * (LONGEST_LINE + 1));

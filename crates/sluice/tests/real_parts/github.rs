@@ -9,12 +9,43 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
+use sluice_core::agent::AgentKind;
 use sluice_fakes::github::{Kind, ME, Note, TOKEN};
 use sluice_fakes::server::Fault;
 
 use self::desk::{Desk, text};
 use crate::emulate::Emulate;
+use crate::rig::Rig;
 use crate::tools::{in_repository, installed};
+
+/// The pull request or the task tells the scripted model to run the story's script with OpenCode's shell tool.
+fn with_opencode() -> Desk {
+    let (rig, mut desk) = (Rig::new(AgentKind::Opencode), Desk::new());
+    let program = rig.program("sh", &[]);
+    let needed = program.get_envs().filter(|(name, _)| *name != "HOME" && *name != "SLUICE_HOME");
+    desk.env = needed.filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))).collect();
+    desk.agent =
+        "agent = 'it'\nagents.it = { kind = 'opencode', models.low = 'fake/small', commands = ['sh *'] }\n".into();
+    desk.cue = format!("@shell sh {}/act.sh\n@say Done.\n", desk.sandbox.root.display());
+    desk.prompt = Box::new(move || text(rig.answers().pop().unwrap()["prompts"].as_array().unwrap().last().unwrap()));
+    desk.configure("");
+    desk
+}
+
+#[test]
+fn opencode_reviews_and_follows_up() {
+    stories::review(&with_opencode());
+}
+
+#[test]
+fn opencode_mends_a_failing_check() {
+    stories::address(&with_opencode());
+}
+
+#[test]
+fn opencode_takes_a_task_to_a_draft_pull_request() {
+    stories::start(&with_opencode());
+}
 
 #[test]
 fn every_request_and_every_reply_of_the_fake_fits_what_github_publishes() {

@@ -51,7 +51,8 @@ impl Desk {
             command = ['sh', '-c', 'cat > \"$HOME/prompt\"; . \"$HOME/act.sh\"']\n";
         let prompt = sandbox.root.join("prompt");
         let prompt = Box::new(move || fs::read_to_string(&prompt).unwrap());
-        let desk = Self { sandbox, github, origin, agent: agent.to_owned(), cue: String::new(), env: Vec::new(), prompt };
+        let desk =
+            Self { sandbox, github, origin, agent: agent.to_owned(), cue: String::new(), env: Vec::new(), prompt };
         desk.configure("").agent_does("", "summary: Nothing to do.");
         desk
     }
@@ -65,7 +66,9 @@ impl Desk {
 
     /// From now on the agent runs these commands, and reports with this front matter.
     pub fn agent_does(&self, commands: &str, result: &str) -> &Self {
-        let script = format!("set -e\n{commands}\ncat > \"$SLUICE_OUTPUT\" <<'END'\n---\nstatus: complete\n{result}\n---\nEND\n");
+        let script = format!(
+            "set -e\n{commands}\ncat > \"$SLUICE_OUTPUT\" <<'END'\n---\nstatus: complete\n{result}\n---\nEND\n"
+        );
         self.sandbox.write(self.sandbox.root.join("act.sh"), script);
         self
     }
