@@ -339,6 +339,8 @@ impl<'s, 'c> Session<'s, 'c> {
         if is_running {
             return Ok(self.status(&status, true));
         }
+        // It may have ended just now, with its last steps still unheard.
+        self.read_totals(visit).await?;
         self.error = None;
         last["parts"].items().filter(|part| part["type"] == "text").for_each(|part| self.part(part, ""));
         self.answered(&last["info"]);
@@ -369,6 +371,9 @@ impl<'s, 'c> Session<'s, 'c> {
         let Some(file) = visit.daemon.folder.as_ref().map(|folder| folder.join(format!("{session}.json"))) else {
             return;
         };
+        if self.files.contains(&file) {
+            return;
+        }
         let variables =
             self.call.job.env.iter().map(|(name, value)| (&**name, &**value)).chain([self.marker.variable()]);
         let variables: Map<String, Value> = variables.map(|(name, value)| (name.into(), value.into())).collect();
