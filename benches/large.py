@@ -59,7 +59,7 @@ def measure(project: Path, *arguments: str, tool: dict[str, object] | None = Non
     """Seconds and peak MB of one command. With `tool`, the command is an MCP server that gets that one call."""
     env = {"PATH": os.environ["PATH"], "HOME": str(project), "SLUICE_HOME": str(project / "home")}
     hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
-    messages = [
+    messages: list[dict[str, object]] = [
         {"id": 1, "method": "initialize", "params": hello},
         {"method": "notifications/initialized"},
         {"id": 2, "method": "tools/call", "params": tool},
