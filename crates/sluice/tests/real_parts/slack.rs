@@ -6,12 +6,46 @@ pub mod office;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use sluice_core::agent::AgentKind;
 use sluice_fakes::server::{Fault, Reply};
-use sluice_fakes::slack::TOKEN;
+use sluice_fakes::slack::{ME, TOKEN};
 
-use self::office::Office;
+use self::office::{ADA, OPS, Office, extraction};
+use crate::background::Background;
 use crate::emulate::Emulate;
+use crate::rig::Rig;
 use crate::tools::in_repository;
+
+#[test]
+fn with_opencode_an_ask_becomes_a_task_and_then_a_nudge_that_a_reply_withdraws() {
+    let (office, rig) = (Office::new(), Rig::new(AgentKind::Opencode));
+    let agent = format!("agents.it = {{ kind = 'opencode', models.low = '{}' }}", rig.low());
+    let config = office.configure(&agent).read(office.home.join("config.toml"));
+    office.write(office.home.join("config.toml"), config.replace("agent = \"script\"", "agent = 'it'"));
+    let sweep_finding = |ask| {
+        let answer = extraction(&[ask]);
+        office.write(&rig.model.script, format!("@tool StructuredOutput {answer}\n@say {answer}\n"));
+        let mut sweep = rig.program(env!("CARGO_BIN_EXE_sluice"), &["sweep"]);
+        sweep.env("SLUICE_HOME", &office.home).env("SLACK_USER_TOKEN", TOKEN);
+        Background::start(&mut sweep).wait().exits(0);
+    };
+
+    let ts = office.slack.say(OPS, ME, "<@U0ADA> can you rotate the keys?");
+    sweep_finding((&ts, "Rotate the keys", &["slack:U0ADA"], "open"));
+    assert_eq!(office.tasks(), ["Rotate the keys | inbox"]);
+    assert_eq!(office.drafts(&["workflow", "status"]), ["slack-stalled-nudge | held"]);
+    office.slack.reply(OPS, &ts, ADA, "Which keys?");
+    sweep_finding((&ts, "Rotate the keys", &["me"], "open"));
+    assert_eq!(office.drafts(&["status", "reason"]), ["dropped | withdrawn: moot"]);
+
+    let mut calls = rig.answers();
+    calls.retain(|call| call["prompts"].to_string().contains("List the asks"));
+    assert!(calls.iter().any(|call| call["prompts"].to_string().contains("Which keys?")));
+    for call in calls {
+        assert_eq!(call["model"], "small");
+        assert!(call["tools"].as_array().unwrap().iter().all(|tool| tool == "StructuredOutput"), "{call}");
+    }
+}
 
 /// It has no search and no list of a user's conversations, so those two are answered here. The token has exactly the
 /// scopes of the app manifest, which the package enforces.
