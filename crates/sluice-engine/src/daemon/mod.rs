@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use jiff::tz::TimeZone;
 use sluice_core::diagnostic::{Diagnostic, Problems};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -124,6 +125,8 @@ impl Daemon {
             self.reload(say);
             pace.restart();
         }
+        // A laptop travels, and schedules and daily limits follow it.
+        self.world.send_modify(|world| world.zone = TimeZone::system());
         let world = self.world.borrow().clone();
         jobs.clear_up(&world, &mut self.store)?;
         if pace.tick(world.now(), world.config.workflows.sweep_fast) {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::civil::Time;
+use jiff::tz::TimeZone;
 use sluice_core::workflow::facts::Provider;
-use sluice_core::workflow::moment::Moment;
+use sluice_core::workflow::moment::{Moment, NotAMoment};
 use sluice_core::workflow::unit;
 use sluice_engine::daemon::Report;
 use sluice_engine::store::Store;
@@ -33,8 +34,8 @@ pub struct Args {
     /// Only this unit, with the reason why each other workflow leaves it alone
     #[arg(long)]
     unit: Option<String>,
-    /// Plan as if it were this time: RFC 3339, YYYY-MM-DD, HH:MM or +2d
-    #[arg(long, value_name = "TIME")]
+    /// Plan as if it were this time: HH:MM, +2d, YYYY-MM-DD with or without a time, or RFC 3339
+    #[arg(long, value_name = "TIME", value_parser = moment)]
     at: Option<Moment>,
     /// Print JSON
     #[arg(long, global = true)]
@@ -57,6 +58,12 @@ enum Command {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
     },
+}
+
+/// Also takes a local date and time, which is how the plan prints them.
+fn moment(text: &str) -> Result<Moment, NotAMoment> {
+    let local = || TimeZone::system().to_timestamp(text.trim().parse().ok()?).ok();
+    text.parse().or_else(|error| local().map(Moment::Instant).ok_or(error))
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {

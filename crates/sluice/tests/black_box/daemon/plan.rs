@@ -63,6 +63,7 @@ fn a_miss_is_explained_with_what_to_change() {
     workspace-path-gone: no item
       its `provider` is `workspace`, and this unit's is `task`
     "#);
+    assert_eq!(station.column(&["plan", "--workflow", "nightly", "--at", "2096-02-29 03:00:00"], "status"), ["run"]);
     station.ok(&["task", "done", &task]);
     assert!(station.why("ran", &task).contains("the task is closed"));
     station.sluice(&["plan", "--workflow", "narow"]).exits(2).says("narrow");
