@@ -2,6 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
@@ -11,8 +12,12 @@ use sluice_engine::home::create_private;
 use sluice_engine::remote::protocol::Order;
 use sluice_engine::remote::transfer;
 
+/// Every attempt leaves objects behind, and sluice's git calls never collect them by themselves.
+const ATTEMPTS_BETWEEN_COLLECTIONS: u64 = 500;
+
 pub struct Checkouts {
     folder: PathBuf,
+    fills: AtomicU64,
     state: Mutex<State>,
 }
 
@@ -33,7 +38,7 @@ pub struct Checkout<'a> {
 impl Checkouts {
     pub fn new(folder: PathBuf, jobs: usize) -> Self {
         let state = State { free: (0..2 * jobs).collect(), count: 2 * jobs, tidy: HashSet::new() };
-        Self { folder, state: Mutex::new(state) }
+        Self { folder, fills: AtomicU64::new(1), state: Mutex::new(state) }
     }
 
     pub fn take(&self, wanted: Option<usize>) -> Checkout<'_> {
@@ -64,6 +69,11 @@ impl Checkout<'_> {
             create_private(&repository.common)?;
             let _lock = repository.lock().await?;
             Git::at(&repository.common).command("init").args(["--quiet", "--bare"]).run().await?;
+        }
+        if self.pool.fills.fetch_add(1, Ordering::Relaxed).is_multiple_of(ATTEMPTS_BETWEEN_COLLECTIONS) {
+            let _lock = repository.lock().await?;
+            // It fails while another is at work, and the attempt does not depend on it.
+            let _ = repository.git().command("gc").args(["--quiet", "--prune=1.day.ago"]).run().await;
         }
         // The ref tells the next fetch what is already here.
         let refspec = format!("+{}:refs/checkouts/{name}", order.snapshot.reference);

@@ -106,13 +106,19 @@ impl Worker {
         let Some(location) = stop.run_until_cancelled(checkout.fill(order)).await.transpose()? else { return Ok(None) };
         let (git, extras) = (location.git(), order.project.join(EXTRAS));
         let parcel = fs::read(location.top.join(&extras).join(PARCEL)).context("the snapshot holds no job")?;
-        let Parcel { mut job, model, needs_prices, mounts, mut outputs, head } = serde_json::from_slice(&parcel)?;
+        let Parcel { mut job, model, needs_prices, mounts, mut outputs, missing, head, refs } =
+            serde_json::from_slice(&parcel)?;
 
         let stage = Stage::of(&location)?;
         if let Some(head) = &head {
             // To the node, `git status` and `git diff` now say what they would on the run's machine.
             git.uncommit(head).await?;
         }
+        if !refs.is_empty() {
+            let _lock = location.lock().await?;
+            git.update_refs(refs.iter().map(|(name, commit)| format!("update {name} {commit}"))).await?;
+        }
+        missing.iter().flat_map(|output| all_at(&location.top.join(output))).try_for_each(fs::remove_file)?;
         relocate(&mut job, &mounts, &location.top)?;
         job.marker = self.marker.clone();
         job.transcript = location.top.join(&extras).join(TRANSCRIPT);
@@ -141,12 +147,14 @@ impl Worker {
         };
 
         outputs.push(extras.join(TRANSCRIPT));
-        let mut files = stage.update().await?;
+        let (mut files, now) = tokio::try_join!(stage.update(), git.resolve("HEAD"))?;
         for file in outputs.iter().flat_map(|output| all_at(&location.top.join(output))) {
             files.push(file.strip_prefix(&location.top)?.to_owned());
         }
         stage.add(&files).await?;
-        let commit = git.commit(&stage.tree().await?, &[&order.snapshot.commit], "Result of an attempt").await?.id;
+        let now = now.filter(|now| now != head.as_ref().unwrap_or(&order.snapshot.commit));
+        let parents: Vec<&str> = [&order.snapshot.commit].into_iter().chain(&now).map(String::as_str).collect();
+        let commit = git.commit(&stage.tree().await?, &parents, "Result of an attempt").await?.id;
         // Named by its commit, so that a worker that lost its lease can overwrite nothing.
         let result = Pushed { reference: format!("{}-{commit:.12}", order.snapshot.reference), commit };
         transfer::send(&git, &order.remote, Some(&result), &[]).await?;
@@ -154,7 +162,8 @@ impl Worker {
         checkout.mark_tidy(&location.top);
         let last = progress().beat();
         checkout.holds_session = model.is_some();
-        Ok(Some(Receipt { outcome, result, seat: Seat { worker: self.name.clone(), checkout: checkout.number }, last }))
+        let seat = Seat { worker: self.name.clone(), checkout: checkout.number };
+        Ok(Some(Receipt { outcome, result, moved: head.zip(now), seat, last }))
     }
 
     /// Gives a job this worker's own agent of that name, with its models and permissions.

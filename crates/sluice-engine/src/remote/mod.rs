@@ -27,7 +27,7 @@ use self::protocol::{DEFAULT_QUEUE, News, Order, Pushed, Receipt, VERSION};
 use self::relay::Relay;
 use self::tickets::{Open, Tickets};
 use crate::attempt::{Job, Signals, Work};
-use crate::git::{Git, Project};
+use crate::git::{Commit, Git, Project};
 use crate::home::Home;
 use crate::run::Request;
 use crate::run::site::Entry;
@@ -132,9 +132,9 @@ impl Remote {
                     let Some(order) = stop.run_until_cancelled(self.send(&parcel, &job, &node.id, queue)).await else {
                         return Ok(stopped);
                     };
-                    let order = order?;
+                    let (order, tree) = order?;
                     let id = format!("{}/{}/{:.12}", self.run, node.id, order.snapshot.commit);
-                    self.tickets.issue(&node.id, Open { id, basis, order })?
+                    self.tickets.issue(&node.id, Open { id, basis, tree, order })?
                 }
             };
             let ended = follow(relay, &open, &mut follower, &stop).await;
@@ -148,19 +148,21 @@ impl Remote {
             }
         };
         follower.beat(&receipt.last);
-        let (snapshot, result) = (&open.order.snapshot.commit, &receipt.result);
-        transfer::fetch(&self.packer.project.location, &self.url, &result.reference, Some(snapshot)).await?;
-        let unpacked = self.packer.unpack(&parcel, snapshot, &result.commit, &mut follower).await;
+        let snapshot = Commit { id: open.order.snapshot.commit, tree: open.tree };
+        transfer::fetch(&self.packer.project.location, &self.url, &receipt.result.reference, Some(&snapshot.id))
+            .await?;
+        let unpacked = self.packer.unpack(&parcel, &snapshot, &receipt, &mut follower).await;
         self.tickets.deliver(&node.id, &receipt);
         unpacked.map(|()| receipt.outcome)
     }
 
-    async fn send(&self, parcel: &parcel::Plan, job: &Job, node: &str, queue: &str) -> Result<Order> {
-        let commit = self.packer.pack(parcel).await?;
+    /// Pushes a snapshot. Returns the order for it, and its tree.
+    async fn send(&self, parcel: &parcel::Plan, job: &Job, node: &str, queue: &str) -> Result<(Order, String)> {
+        let Commit { id: commit, tree } = self.packer.pack(parcel).await?;
         let snapshot = Pushed { reference: format!("{}/{commit:.12}", self.refs()), commit };
         transfer::send(&self.git(), &self.url, Some(&snapshot), &self.tickets.take_spent()).await?;
         let resumes = matches!(&job.work, Work::Agent(agent) if agent.resume.is_some());
-        Ok(Order {
+        let order = Order {
             version: VERSION,
             remote: without_credentials(&self.url),
             snapshot,
@@ -168,7 +170,8 @@ impl Remote {
             queue: queue.to_owned(),
             seat: self.tickets.seat(node).filter(|_| resumes),
             timeout: job.timeout.unsigned_abs(),
-        })
+        };
+        Ok((order, tree))
     }
 
     /// The result of the node's attempt is in the store, so no later start will ask for it.

@@ -1,6 +1,6 @@
 //! Packs what an attempt needs into a commit, and writes what it changed back into its directory.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,9 +12,9 @@ use tokio::sync::RwLock;
 
 use super::Errand;
 use super::follow::Follower;
-use super::protocol::{EXTRAS, PARCEL, Parcel, TRANSCRIPT};
+use super::protocol::{EXTRAS, PARCEL, Parcel, Receipt, TRANSCRIPT};
 use crate::attempt::{Job, Work};
-use crate::git::{Change, Git, Project, Stage, name_some};
+use crate::git::{Change, Commit, Git, Project, Stage, name_some};
 use crate::run::Request;
 use crate::run::files::{Files, Purpose, all_at, present};
 use crate::run::folder::replace;
@@ -58,10 +58,13 @@ impl Packer {
         };
         let mounts = vec![(job.directory.to_string_lossy().into_owned(), prefix.clone())];
         let (model, needs_prices) = (errand.model.clone(), self.needs_prices);
-        let parcel = Parcel { job: job.clone(), model, needs_prices, mounts, outputs: Vec::new(), head: None };
+        let (outputs, missing, head, refs) = Default::default();
+        let parcel = Parcel { job: job.clone(), model, needs_prices, mounts, outputs, missing, head, refs };
         let mut plan = Plan { project, parcel, needed: Vec::new(), extras: Vec::new() };
         for output in &node.outputs {
-            let place = plan.bring(&job.directory.join(&output.path));
+            let path = job.directory.join(&output.path);
+            let place = plan.bring(&path);
+            plan.parcel.missing.extend((!path.exists()).then(|| place.clone()));
             plan.parcel.outputs.push(place);
         }
         let inputs = self.files.list(&job.directory, &node.inputs, Purpose::Inputs).await?;
@@ -100,13 +103,17 @@ impl Packer {
         Ok(())
     }
 
-    pub async fn pack(&self, plan: &Plan) -> Result<String> {
+    pub async fn pack(&self, plan: &Plan) -> Result<Commit> {
         let (git, folder) = (plan.project.location.git(), tempfile::tempdir()?);
         let steady = self.directory.read().await;
-        let (stage, head) = tokio::try_join!(plan.project.capture(|_| true), git.find_commit("HEAD"))?;
+        let (stage, head, refs) = tokio::try_join!(
+            plan.project.capture(|_| true),
+            git.find_commit("HEAD"),
+            named_refs(&git, &plan.parcel.job)
+        )?;
         stage.add(&plan.needed).await?;
         drop(steady);
-        let parcel = Parcel { head: head.map(|head| head.id), ..plan.parcel.clone() };
+        let parcel = Parcel { head: head.map(|head| head.id), refs, ..plan.parcel.clone() };
         let mut places = vec![plan.extras_folder().join(PARCEL)];
         replace(&folder.path().join(&places[0]), &serde_json::to_vec(&parcel)?)?;
         for (file, place) in &plan.extras {
@@ -118,13 +125,23 @@ impl Packer {
         stage.add_from(folder.path(), &places).await?;
         // The commit names the attempt's workflow, so no two may be the same.
         let message = format!("Snapshot for {}\n\nSluice-Attempt: {}", parcel.job.title, uuid::Uuid::new_v4());
-        Ok(git.commit(&stage.tree().await?, parcel.head.as_deref().as_slice(), &message).await?.id)
+        let named: BTreeSet<&String> = parcel.refs.iter().map(|(_, commit)| commit).collect();
+        let named = named.into_iter().filter(|commit| Some(*commit) != parcel.head.as_ref());
+        let parents: Vec<&str> = parcel.head.iter().chain(named).map(String::as_str).collect();
+        git.commit(&stage.tree().await?, &parents, &message).await
     }
 
     /// Doing it twice changes nothing more.
-    pub async fn unpack(&self, plan: &Plan, snapshot: &str, result: &str, follower: &mut Follower<'_>) -> Result<()> {
+    pub async fn unpack(
+        &self,
+        plan: &Plan,
+        snapshot: &Commit,
+        receipt: &Receipt,
+        follower: &mut Follower<'_>,
+    ) -> Result<()> {
+        let result = &*receipt.result.commit;
         let (git, extras) = (plan.project.location.git(), plan.extras_folder());
-        let changes = git.changes(snapshot, result).await?;
+        let changes = git.changes(&snapshot.id, result).await?;
         let (outside, inside): (Vec<Change>, _) =
             changes.into_iter().partition(|change| change.path.starts_with(&extras));
         for Change { path, object, .. } in outside {
@@ -136,17 +153,30 @@ impl Packer {
                 replace(&file, &content.await?)?;
             }
         }
-        if inside.is_empty() {
-            return Ok(());
-        }
         let _alone = self.directory.write().await;
-        let stage = Stage::empty(&plan.project.location)?;
-        stage.load(snapshot).await?;
+        if !inside.is_empty() {
+            plan.write_back(snapshot, result, &inside).await?;
+        }
+        let Some((from, to)) = &receipt.moved else { return Ok(()) };
+        match git.resolve("HEAD").await? {
+            Some(head) if head == *from => git.uncommit(to).await?,
+            Some(head) if head == *to => {}
+            _ => follower.notice(format!("HEAD has moved, so what a worker committed as {to:.12} is here uncommitted")),
+        }
+        Ok(())
+    }
+}
+
+impl Plan {
+    async fn write_back(&self, snapshot: &Commit, result: &str, inside: &[Change]) -> Result<()> {
+        let (git, stage) = (self.project.location.git(), Stage::empty(&self.project.location)?);
+        stage.load(&snapshot.tree).await?;
         stage.add(&inside.iter().map(|change| &change.path).collect::<Vec<_>>()).await?;
         let now = stage.tree().await?;
         let mut wanted = result.to_owned();
-        if Some(&now) != git.resolve(&format!("{snapshot}^{{tree}}")).await?.as_ref() {
-            let merge = git.merge(&git.commit(&now, &[snapshot], "Changes made meanwhile").await?.id, result).await?;
+        if now != snapshot.tree {
+            let merge =
+                git.merge(&git.commit(&now, &[&snapshot.id], "Changes made meanwhile").await?.id, result).await?;
             if !merge.conflicts.is_empty() {
                 let files = name_some(&merge.conflicts);
                 bail!(
@@ -160,15 +190,13 @@ impl Packer {
             inside.iter().partition(|change| change.object.is_some());
         for path in deleted.iter().map(|change| &change.path) {
             present(fs::remove_file(git.directory().join(path)))?;
-            let mut folders = path.ancestors().skip(1).take_while(|folder| *folder != plan.project.prefix);
+            let mut folders = path.ancestors().skip(1).take_while(|folder| *folder != self.project.prefix);
             // Stops at the first folder that is not empty.
             folders.all(|folder| fs::remove_dir(git.directory().join(folder)).is_ok());
         }
         stage.write_files(&written.iter().map(|change| &*change.path).collect::<Vec<_>>()).await
     }
-}
 
-impl Plan {
     fn extras_folder(&self) -> PathBuf {
         self.project.prefix.join(EXTRAS)
     }
@@ -207,4 +235,25 @@ impl Plan {
         let (folder, _) = self.parcel.mounts.iter().find(|(_, mount)| Some(&**mount) == place.parent())?;
         self.parcel.outputs.iter().any(|output| output == place).then_some(Path::new(folder).join(place.file_name()?))
     }
+}
+
+/// The branches and tags whose names are words of the job, as in `git diff origin/main`. No other is sent.
+async fn named_refs(git: &Git, job: &Job) -> Result<Vec<(String, String)>> {
+    let work = match &job.work {
+        Work::Shell(script) => Some(script),
+        Work::Agent(agent) => Some(&agent.prompt),
+        Work::VerifyOnly => None,
+    };
+    let texts = work.into_iter().chain(&job.verify).chain(job.env.iter().map(|(_, value)| value));
+    let words = texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"/-_.".contains(c)));
+    let words: HashSet<&str> = words.flat_map(|word| word.split("..")).map(|word| word.trim_matches('.')).collect();
+    let format = "--format=%(refname) %(refname:lstrip=2) %(objecttype) %(objectname) %(*objecttype) %(*objectname)";
+    let listing = git.command("for-each-ref").args([format, "refs/heads", "refs/remotes", "refs/tags"]).text().await?;
+    let named = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [full, short, .., "commit", commit] if words.contains(short) || words.contains(full) => {
+            Some((full.to_owned(), commit.to_owned()))
+        }
+        _ => None,
+    };
+    Ok(listing.lines().filter_map(named).collect())
 }

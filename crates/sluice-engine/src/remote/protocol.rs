@@ -61,8 +61,12 @@ pub struct Parcel {
     pub mounts: Vec<(String, PathBuf)>,
     /// They come back even if git ignores them.
     pub outputs: Vec<PathBuf>,
+    /// The outputs that do not exist yet. A checkout may hold one from other work.
+    pub missing: Vec<PathBuf>,
     /// The commit that the run's directory is on.
     pub head: Option<String>,
+    /// The branches and tags that the job names, with their commits.
+    pub refs: Vec<(String, String)>,
 }
 
 /// A heartbeat's details. Each is the whole state, since a reader sees only the last.
@@ -85,6 +89,8 @@ pub struct Receipt {
     pub outcome: Outcome,
     /// The snapshot as the attempt left it.
     pub result: Pushed,
+    /// HEAD before and after, if the node made commits.
+    pub moved: Option<(String, String)>,
     pub seat: Seat,
     pub last: Beat,
 }

@@ -44,6 +44,8 @@ struct Ticket {
 pub struct Open {
     pub id: String,
     pub basis: Digest,
+    /// The snapshot's.
+    pub tree: String,
     pub order: Order,
 }
 

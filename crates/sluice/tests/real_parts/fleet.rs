@@ -56,6 +56,12 @@ impl Fleet {
         worker
     }
 
+    /// Names the server and the remote in the run's `config.toml`.
+    pub fn configure(&self) {
+        let workers = format!("[workers]\ntemporal = '{}'\ngit_remote = 'fleet'", self.address());
+        self.sandbox.sh(&format!(r#"git remote add fleet ~/remote.git; echo "{workers}" >> ~/home/config.toml"#));
+    }
+
     /// `sluice`, with `sluice-worker` on its `PATH`.
     pub fn sluice(&self, args: &[&str]) -> Command {
         self.program(env!("CARGO_BIN_EXE_sluice"), args)

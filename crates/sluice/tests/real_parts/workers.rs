@@ -84,16 +84,32 @@ fn an_isolated_migration_runs_on_the_workers_of_the_configuration() {
     let fleet = Fleet::new(&files, r#"echo new > "$file"; echo "$WORKER" >> "$ROOT/log"; done_with"#);
     let _workers = ["a", "b", "c"].map(|name| fleet.worker(name, &["-j", "2"]));
     let sandbox = &fleet.sandbox;
-    sandbox.sh(&format!(
-        r#"git remote add fleet ~/remote.git; printf '[workers]\ntemporal = "{}"\ngit_remote = "fleet"\n' >> ~/home/config.toml"#,
-        fleet.address()
-    ));
+    fleet.configure();
     let before = sandbox.checkout();
     let params = ["-p", "change=Renew.", "-p", "test=! grep -r old src", "-p", "files=src/*"];
     sandbox.finish(fleet.sluice(&["-C", "app", "run", "migrate", "--name", "m"]).args(params)).exits(0);
     assert_eq!(sandbox.sh("git diff --name-only main sluice/m"), names.join("\n"));
     assert_eq!(sandbox.sh("grep -c '[abc]' ../log"), "9");
     assert_eq!((sandbox.checkout(), sandbox.worktree_count(), &*fleet.remote_refs()), (before, 0, ""));
+}
+
+#[test]
+fn a_turn_on_a_worker_sees_the_branches_it_names_and_its_commits_come_back() {
+    let agent = r#"git for-each-ref --format='%(refname:short)' refs/heads > branches; git show base:old > copy
+                   git add -A; git -c user.name=W -c user.email=w@example.com commit -qm "On $WORKER"
+                   done_with 'summary: Did it.'"#;
+    let (fleet, intent) = (Fleet::new(&[], agent), "summary = 'x'\nprovider = 'any'\nprompt = 'prompt.md.tmpl'");
+    let (_worker, sandbox) = (fleet.worker("a", &[]), &fleet.sandbox);
+    sandbox.sh(
+        "git switch -qc base; echo old > old; git add old; git commit -qm old; git switch -q main; git branch unsent",
+    );
+    sandbox.write("../home/profile/intents/work/intent.toml", intent);
+    sandbox.write("../home/profile/intents/work/prompt.md.tmpl", "Compare with base...HEAD.");
+    fleet.configure();
+    sandbox.sluice(&["workspace", "add", "."]).exits(0);
+    sandbox.finish(&mut fleet.sluice(&["work", "workspace:1"])).exits(0).says("Did it.");
+    assert_eq!(sandbox.sh("git log --format=%s; git status -s; cat copy"), "On a\nfirst\nold");
+    assert!(!sandbox.read("branches").contains("unsent"));
 }
 
 /// A run of three nodes in a row, whose second is under way on the worker `a`.
