@@ -35,7 +35,14 @@ enum Activity {
         told_to_stop: bool,
     },
     Completed(Option<Payloads>),
-    Ended(Option<Failure>),
+    /// With why it gave no result.
+    Ended(String),
+}
+
+impl Activity {
+    fn ended(failure: Option<Failure>) -> Self {
+        Self::Ended(failure.unwrap_or_default().message)
+    }
 }
 
 pub fn decide(history: Vec<HistoryEvent>) -> Option<Command> {
@@ -52,15 +59,15 @@ pub fn decide(history: Vec<HistoryEvent>) -> Option<Command> {
                 activity = Activity::Open { scheduled: told.scheduled_event_id, told_to_stop: true };
             }
             Some(Event::ActivityTaskCompletedEventAttributes(done)) => activity = Activity::Completed(done.result),
-            Some(Event::ActivityTaskFailedEventAttributes(failed)) => activity = Activity::Ended(failed.failure),
-            Some(Event::ActivityTaskTimedOutEventAttributes(late)) => activity = Activity::Ended(late.failure),
-            Some(Event::ActivityTaskCanceledEventAttributes(_)) => activity = Activity::Ended(None),
+            Some(Event::ActivityTaskFailedEventAttributes(failed)) => activity = Activity::ended(failed.failure),
+            Some(Event::ActivityTaskTimedOutEventAttributes(late)) => activity = Activity::ended(late.failure),
+            Some(Event::ActivityTaskCanceledEventAttributes(_)) => activity = Activity::ended(None),
             _ => {}
         }
     }
     let order: Order = match decode(input.as_ref()) {
         Ok(order) => order,
-        Err(error) => return Some(fail(Some(Failure { message: format!("{error:#}"), ..Default::default() }))),
+        Err(error) => return Some(fail(format!("{error:#}"))),
     };
     Some(match activity {
         Activity::Completed(result) => command(
@@ -80,7 +87,7 @@ pub fn decide(history: Vec<HistoryEvent>) -> Option<Command> {
         ),
         Activity::None => schedule(&order, input, order.seat.as_ref().map(|seat| &*seat.worker)),
         Activity::Ended(_) if order.seat.is_some() && scheduled == 1 => schedule(&order, input, None),
-        Activity::Ended(failure) => fail(failure),
+        Activity::Ended(why) => fail(why),
     })
 }
 
@@ -103,8 +110,8 @@ fn schedule(order: &Order, input: Option<Payloads>, worker: Option<&str>) -> Com
     command(CommandType::ScheduleActivityTask, Next::ScheduleActivityTaskCommandAttributes(activity))
 }
 
-fn fail(failure: Option<Failure>) -> Command {
-    let failure = Some(failure.unwrap_or_default());
+fn fail(message: String) -> Command {
+    let failure = Some(Failure { message, ..Default::default() });
     let failed = Next::FailWorkflowExecutionCommandAttributes(FailWorkflowExecutionCommandAttributes { failure });
     command(CommandType::FailWorkflowExecution, failed)
 }

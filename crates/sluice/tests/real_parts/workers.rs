@@ -2,11 +2,14 @@
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+use sluice_core::agent::AgentKind;
 
 use crate::background::{Background, is_running};
 use crate::fleet::Fleet;
 use crate::repository::dispatched;
+use crate::rig::{DONE, Rig};
 use crate::sandbox::Sandbox;
+use crate::tools::in_repository;
 
 const FILES: [(&str, &str); 3] = [(".gitignore", "*.env\ndist/\n"), ("old/file", ""), ("lines", "1\n2\n3\n4\n5\n")];
 
@@ -110,6 +113,32 @@ fn a_turn_on_a_worker_sees_the_branches_it_names_and_its_commits_come_back() {
     sandbox.finish(&mut fleet.sluice(&["work", "workspace:1"])).exits(0).says("Did it.");
     assert_eq!(sandbox.sh("git log --format=%s; git status -s; cat copy"), "On a\nfirst\nold");
     assert!(!sandbox.read("branches").contains("unsent"));
+}
+
+#[test]
+fn a_real_runtime_that_only_the_worker_has_resumes_its_session_there() {
+    let step = "cp next.md a.md && cp done.md next.md";
+    let node =
+        format!("[[node]]\nid = 'a'\noutputs = ['a.md']\nprompt = '''\n@shell {step}\n@resume-shell {step}\n'''");
+    let files = [("p/pipeline.toml", &*node), ("done.md", DONE), ("next.md", "---\ncompletion: 50\n---\n")];
+    for kind in [AgentKind::Claude, AgentKind::Opencode] {
+        let (fleet, rig) = (Fleet::new(&files, ""), Rig::new(kind));
+        fleet.sandbox.write("../home/config.toml", format!("agent = 'it'\n[agents.it]\nkind = '{kind}'"));
+        let program = in_repository("crates/sluice-worker/target/debug/sluice-worker");
+        let mut worker =
+            Background::start(&mut rig.program(program.to_str().unwrap(), &["--temporal", &fleet.address()]));
+        rig.assert_every_token_is_counted(&fleet.sandbox.finish(&mut fleet.run(&["p"])).exits(0).json());
+        assert_eq!(fleet.sandbox.read("a.md"), DONE);
+
+        let last = rig.answers().pop().unwrap();
+        let prompts: Vec<&str> = last["prompts"].as_array().unwrap().iter().flat_map(Value::as_str).collect();
+        assert!(
+            prompts.iter().any(|prompt| prompt.contains(step)) && !prompts.last().unwrap().contains(step),
+            "{prompts:?}"
+        );
+        worker.signal(Signal::TERM).exits(0);
+        assert_eq!(rig.processes(), []);
+    }
 }
 
 /// A run of three nodes in a row, whose second is under way on the worker `a`.
