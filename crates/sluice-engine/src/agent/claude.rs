@@ -26,7 +26,7 @@ pub struct ClaudeCode(pub Launcher);
 #[async_trait]
 impl Runtime for ClaudeCode {
     async fn run(&self, call: &mut Call<'_>, monitor: &Monitor<'_>) -> Result<(), Ending> {
-        let mut claude = Conversation::new(self.0.start(call, arguments(call), Streams::Messages)?, monitor);
+        let mut claude = Conversation::new(self.0.start(call, arguments(call), Streams::Messages).await?, monitor);
         // Without `client_composed`, an `@path` in quoted text attaches that file, and a leading `/` is a command.
         let message = json!({ "role": "user", "content": call.prompt });
         claude.say(&json!({ "type": "user", "message": message, "client_composed": true }));
@@ -49,7 +49,8 @@ impl Runtime for ClaudeCode {
     async fn check(&self, call: &Call<'_>, monitor: &Monitor<'_>, _: bool) -> Result<(), Diagnostic> {
         let Some(persona) = call.persona else { return Ok(()) };
         let arguments = HEADLESS.iter().chain(&["--no-session-persistence", "--strict-mcp-config"]);
-        let mut claude = Conversation::new(self.0.start(call, arguments, Streams::Messages).map_err(problem)?, monitor);
+        let mut claude =
+            Conversation::new(self.0.start(call, arguments, Streams::Messages).await.map_err(problem)?, monitor);
         claude.say(&control(json!({ "subtype": "initialize" })));
         loop {
             match claude.next().await {

@@ -43,7 +43,7 @@ pub struct Codex(pub Launcher);
 impl Runtime for Codex {
     async fn run(&self, call: &mut Call<'_>, monitor: &Monitor<'_>) -> Result<(), Ending> {
         let arguments = self.arguments(call).map_err(|problem| Ending::Failed(problem.message))?;
-        let mut codex = Conversation::new(self.0.start(call, arguments, Streams::Messages)?, monitor);
+        let mut codex = Conversation::new(self.0.start(call, arguments, Streams::Messages).await?, monitor);
         codex.program.send(call.prompt);
         codex.program.end_input();
         let mut meter = Meter::new(self.home().join("sessions"));

@@ -33,7 +33,7 @@ fn usage_in(line: &str) -> Option<Usage> {
 impl Runtime for AnyProgram {
     async fn run(&self, call: &mut Call<'_>, monitor: &Monitor<'_>) -> Result<(), Ending> {
         let began = Instant::now();
-        let mut program = self.0.start(call, [] as [&str; 0], Streams::Text)?;
+        let mut program = self.0.start(call, [] as [&str; 0], Streams::Text).await?;
         program.send(call.prompt);
         program.end_input();
         let mut total = call.spent;

@@ -47,7 +47,7 @@ impl Launcher {
 
     /// Runs it to its end with no input. True if it exited 0, with all that it printed.
     pub async fn ask_itself(&self, call: &Call<'_>, args: &[&str]) -> Result<(bool, String), Ending> {
-        let (mut program, mut printed) = (self.start(call, args, Streams::Merged)?, String::new());
+        let (mut program, mut printed) = (self.start(call, args, Streams::Merged).await?, String::new());
         loop {
             match program.next().await {
                 Piece::Output(text) | Piece::Log(text) if printed.len() < 64 << 10 => printed.push_str(&text),
@@ -74,15 +74,15 @@ impl Launcher {
         Ok(command)
     }
 
-    pub fn start(
+    pub async fn start(
         &self,
-        call: &Call,
+        call: &Call<'_>,
         args: impl IntoIterator<Item = impl AsRef<OsStr>>,
         streams: Streams,
     ) -> Result<Program, Ending> {
         let mut command = self.command(&call.job.directory).map_err(Ending::Unusable)?;
         command.args(args).envs(call.job.env.iter().map(|(name, value)| (name, value)));
-        Program::start(command, Marker::new(&call.job.marker), streams).map_err(|error| {
+        Program::start(command, Marker::new(&call.job.marker), streams).await.map_err(|error| {
             let reason = format!("cannot start `{}`: {error}", self.config.command[0]);
             let is_the_program = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied);
             if is_the_program && call.job.directory.is_dir() {

@@ -130,7 +130,7 @@ async fn shell(script: &str, job: &Job, monitor: &Monitor<'_>) -> Ending {
             .arg(script)
             .current_dir(&job.directory)
             .envs(job.env.iter().map(|(name, value)| (name, value)));
-        match Program::start(command, Marker::new(&job.marker), Streams::Merged) {
+        match Program::start(command, Marker::new(&job.marker), Streams::Merged).await {
             Ok(mut program) => monitor.follow(&mut program, Duration::ZERO, |lines| monitor.output(lines)).await,
             Err(error) => Ending::Failed(format!("cannot start sh in {}: {error}", job.directory.display())),
         }

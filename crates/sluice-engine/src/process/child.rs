@@ -113,6 +113,10 @@ impl Child {
         Ok(Self { inner, pid, marker, cleared: false })
     }
 
+    pub fn any_running() -> bool {
+        !started().is_empty()
+    }
+
     pub fn pid(&self) -> i32 {
         self.pid
     }

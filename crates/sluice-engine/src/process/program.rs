@@ -40,7 +40,14 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn start(mut command: Command, marker: Marker, streams: Streams) -> io::Result<Self> {
+    /// Starting a program holds its thread until the program is loaded. While there are others to look after, another
+    /// thread waits for that; with none, waking one would only add to the wait.
+    pub async fn start(command: Command, marker: Marker, streams: Streams) -> io::Result<Self> {
+        let start = move || Self::start_here(command, marker, streams);
+        if Child::any_running() { tokio::task::spawn_blocking(start).await? } else { start() }
+    }
+
+    fn start_here(mut command: Command, marker: Marker, streams: Streams) -> io::Result<Self> {
         let (output, output_end) = io::pipe()?;
         let (mut input, mut log) = (None, None);
         if streams == Streams::Merged {

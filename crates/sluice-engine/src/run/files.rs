@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant, SystemTime};
@@ -98,10 +98,15 @@ impl Files {
     }
 
     pub async fn output(&self, path: PathBuf, front: bool) -> Result<Option<File>> {
-        match present(fs::metadata(&path)).with_context(|| unreadable(&path))? {
-            Some(found) if found.is_file() && found.len() <= SMALL => file(&path, &found, front, u64::MAX),
-            Some(found) if found.is_file() => self.aside(move |files| files.known_file(&path, &found, front)).await,
-            Some(found) if found.is_dir() => self.aside(move |files| files.folder(&path, &found)).await.map(Some),
+        // Without waiting, in case it is a named pipe.
+        let opened = fs::File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(&path);
+        let Some(source) = present(opened).with_context(|| unreadable(&path))? else { return Ok(None) };
+        match source.metadata()? {
+            found if found.is_file() && found.len() <= SMALL => {
+                file(source.take(found.len()), &found, front).with_context(|| unreadable(&path)).map(Some)
+            }
+            found if found.is_file() => self.aside(move |files| files.known_file(&path, &found, front)).await,
+            found if found.is_dir() => self.aside(move |files| files.folder(&path, &found)).await.map(Some),
             _ => Ok(None),
         }
     }
@@ -167,14 +172,18 @@ impl Files {
     /// The same as `file`, but a file that is known by its stamp is read no further than its front matter.
     fn known_file(&self, path: &Path, found: &Metadata, wants_front: bool) -> Result<Option<File>> {
         let stamp = stamp(found);
+        let read = |at_most: u64| {
+            let read = fs::File::open(path).and_then(|source| file(source.take(at_most), found, wants_front));
+            present(read).with_context(|| unreadable(path))
+        };
         let Some(Content { digest, lines }) = self.0.known.get(stamp) else {
-            let (settled, file) = (age(found) > SETTLED, file(path, found, wants_front, u64::MAX)?);
+            let (settled, file) = (age(found) > SETTLED, read(found.len())?);
             if let Some(File { digest, lines, .. }) = file.as_ref().filter(|_| settled) {
                 self.0.known.insert(stamp, Content { digest: *digest, lines: *lines });
             }
             return Ok(file);
         };
-        let front = if wants_front { file(path, found, true, PIECE)?.and_then(|head| head.front) } else { None };
+        let front = if wants_front { read(PIECE)?.and_then(|head| head.front) } else { None };
         Ok(Some(File { digest, stamp, is_empty: found.len() == 0, lines, front, foreign: false }))
     }
 
@@ -187,26 +196,22 @@ impl Files {
 }
 
 /// One pass gives the digest, the line count and the front matter, in memory that does not grow with the file.
-fn file(path: &Path, found: &Metadata, wants_front: bool, at_most: u64) -> Result<Option<File>> {
-    let read = || {
-        let (mut source, mut hasher) = (fs::File::open(path)?.take(at_most), blake3::Hasher::new());
-        let (mut piece, mut front, mut lines) = (Vec::new(), None, 0);
-        piece.reserve(PIECE.min(found.len() + 1) as usize);
-        loop {
-            piece.clear();
-            let length = source.by_ref().take(PIECE).read_to_end(&mut piece)?;
-            hasher.update(&piece);
-            lines += piece.iter().filter(|byte| **byte == b'\n').count() as u64;
-            if wants_front && front.is_none() {
-                front = Some(front_matter::parse(&piece).map(Arc::new));
-            }
-            if (length as u64) < PIECE {
-                let (digest, is_empty) = (hasher.finalize().into(), hasher.count() == 0);
-                return Ok(File { digest, stamp: stamp(found), is_empty, lines, front, foreign: false });
-            }
+fn file(mut source: impl Read, found: &Metadata, wants_front: bool) -> io::Result<File> {
+    let (mut piece, mut hasher) = (Vec::with_capacity(PIECE.min(found.len() + 1) as usize), blake3::Hasher::new());
+    let (mut front, mut lines) = (None, 0);
+    loop {
+        piece.clear();
+        let length = source.by_ref().take(PIECE).read_to_end(&mut piece)?;
+        hasher.update(&piece);
+        lines += piece.iter().filter(|byte| **byte == b'\n').count() as u64;
+        if wants_front && front.is_none() {
+            front = Some(front_matter::parse(&piece).map(Arc::new));
         }
-    };
-    present(read()).with_context(|| unreadable(path))
+        if (length as u64) < PIECE {
+            let (digest, is_empty) = (hasher.finalize().into(), hasher.count() == 0);
+            return Ok(File { digest, stamp: stamp(found), is_empty, lines, front, foreign: false });
+        }
+    }
 }
 
 /// Moves with every write. No program can set the change time back, as it can the modification time.

@@ -71,7 +71,7 @@ fn on_desktop(workflow: &str, text: &str) -> Option<Command> {
 }
 
 async fn feed(command: Command, input: &str, deadline: Duration) -> Result<()> {
-    let mut program = Program::start(command, Marker::new("notify"), Streams::Text).context("cannot start it")?;
+    let mut program = Program::start(command, Marker::new("notify"), Streams::Text).await.context("cannot start it")?;
     program.send(input);
     program.end_input();
     let mut complaint = String::new();

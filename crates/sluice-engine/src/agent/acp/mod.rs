@@ -104,7 +104,7 @@ struct Client<'a> {
 
 impl<'a> Client<'a> {
     async fn start(launcher: &Launcher, call: &Call<'_>, monitor: &'a Monitor<'a>) -> Result<Self, Ending> {
-        let agent = Conversation::new(launcher.start(call, [] as [&str; 0], Streams::Messages)?, monitor);
+        let agent = Conversation::new(launcher.start(call, [] as [&str; 0], Streams::Messages).await?, monitor);
         let mut client = Self { agent, requests: 0, greeting: Value::Null };
         let about = json!({ "name": "sluice", "version": env!("CARGO_PKG_VERSION") });
         let hello = json!({ "protocolVersion": 1, "clientCapabilities": {}, "clientInfo": about });

@@ -50,7 +50,7 @@ pub async fn start(launcher: &Launcher, directory: &Path, state: &Path) -> Resul
     command.env("OPENCODE_SERVER_USERNAME", USER).env("OPENCODE_SERVER_PASSWORD", &password);
     // Two that start at once can both set out to create or upgrade OpenCode's database, and then one exits.
     let _one_at_a_time = Lock::take(state.with_extension("lock")).await?;
-    let mut program = Program::start(command, Marker::new("opencode"), Streams::Text)?;
+    let mut program = Program::start(command, Marker::new("opencode"), Streams::Text).await?;
     let url =
         tokio::time::timeout(SLOWEST_START, address(&mut program)).await.context("it never began to listen")??;
     Ok(Served { program, url, password: password.into(), folder })
