@@ -6,6 +6,7 @@ mod catalog;
 mod cockpit;
 mod code_pipelines;
 mod daemon;
+mod formats;
 mod github;
 mod isolation;
 mod manifest;

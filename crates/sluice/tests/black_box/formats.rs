@@ -1,0 +1,37 @@
+//! What a release stored opens in every later one. A fixture is never changed: a new format gets one of its own.
+
+use serde_json::json;
+
+use crate::sandbox::Sandbox;
+
+const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
+
+fn project() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.finish(&mut sandbox.program("cp", &["-R", &format!("{FORMAT_1}/project/."), "."])).exits(0);
+    sandbox
+}
+
+#[test]
+fn a_store_of_format_1_opens_whole() {
+    let (sandbox, dump) = (project(), std::fs::read_to_string(format!("{FORMAT_1}/store.sql")).unwrap());
+    let path = sandbox.home.join("state/sluice.db");
+    sandbox.write(&path, "");
+    let store = rusqlite::Connection::open(path).unwrap();
+    store.execute_batch(&dump.replace("$PROJECT", sandbox.project.to_str().unwrap())).unwrap();
+    drop(store);
+
+    assert_eq!(sandbox.sluice(&["cost", "--json"]).json()["total"], json!({ "tokens": 1200, "cost": 0.25 }));
+    sandbox.sluice(&["task", "list"]).exits(0).says("Water the plants");
+    sandbox.sluice(&["events"]).exits(0).says("task_created");
+    sandbox.sluice(&["gates", "resolve", "1", "approve"]).exits(0);
+    assert_eq!(sandbox.sluice(&["run", "p", "--json"]).exits(0).json()["dispatched"], json!(["ship"]));
+}
+
+#[test]
+fn a_manifest_of_version_1_restores_its_run() {
+    let (sandbox, manifest) = (project(), std::fs::read(format!("{FORMAT_1}/run-manifest.json")).unwrap());
+    let run =
+        sandbox.write(".sluice/runs/p/run-manifest.json", manifest).sluice(&["run", "p", "--json"]).exits(3).json();
+    assert_eq!(json!([run["dispatched"], run["budget"]["tokensUsed"]]), json!([[], 1200]));
+}
