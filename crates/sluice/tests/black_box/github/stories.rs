@@ -118,8 +118,11 @@ pub fn deliveries(desk: &Desk) {
 
     desk.post(&pr, &format!("{{ reaction: tada, reply_to: comment/{comment} }}"));
     desk.post(&pr, &format!("{{ reaction: eyes, reply_to: line/{reply} }}"));
-    desk.post(&pr, "{ reaction: rocket }");
-    assert_eq!(pr.get().reactions, [(0, "rocket".into()), (comment, "hooray".into()), (reply, "eyes".into())].into());
+    assert_eq!(pr.get().reactions, [(comment, "hooray".into()), (reply, "eyes".into())].into());
+    // With no comment that asks anything, it goes on the pull request itself.
+    let quiet = desk.open("demo-author");
+    desk.post(&quiet, "{ reaction: rocket }");
+    assert_eq!(quiet.get().reactions, [(0, "rocket".into())].into());
 }
 
 pub fn long_lists(desk: &Desk) {

@@ -176,6 +176,13 @@ impl Desk {
     /// Starts a command, and returns once its agent is in `hang`, with that agent's process id.
     fn hanging(&self, args: &[&str]) -> (Background, String) {
         self.sh(&self.root, "rm -f started; mkfifo started");
-        (self.spawn(args), self.read(self.root.join("started")))
+        let (sluice, agent) = (self.spawn(args), self.read(self.root.join("started")));
+        // A process is recorded only once it has lasted a moment.
+        let store = rusqlite::Connection::open(self.home.join("state/sluice.db")).unwrap();
+        let recorded = "SELECT 1 FROM sessions WHERE process ->> 'pid' = ?";
+        while !store.prepare(recorded).unwrap().exists([agent.trim().parse::<i32>().unwrap()]).unwrap() {
+            std::thread::yield_now();
+        }
+        (sluice, agent)
     }
 }
