@@ -73,6 +73,6 @@ impl Limits {
 pub enum Reached {
     #[error("the budget of {0} tokens is spent; continue with a higher --max-tokens")]
     Tokens(u64),
-    #[error("the budget of ${0:.2} is spent; continue with a higher --max-cost")]
+    #[error("the budget of ${:.*} is spent; continue with a higher --max-cost", if *.0 > 0.0 && *.0 < 0.1 { 4 } else { 2 }, .0)]
     Cost(f64),
 }

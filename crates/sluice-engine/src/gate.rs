@@ -27,6 +27,9 @@ pub struct GateView {
     pub ask: String,
     pub intents: Vec<String>,
     pub version: String,
+    /// For a pipeline's gate, the id of its run and of its node.
+    pub run: Option<i64>,
+    pub node: Option<String>,
     pub unit: Option<String>,
     pub workflow: Option<String>,
     pub release_at: Option<Timestamp>,
@@ -34,9 +37,10 @@ pub struct GateView {
 
 impl From<Gate> for GateView {
     fn from(Gate { id, request, .. }: Gate) -> Self {
-        let gates::Request { kind, ask, intents, version, unit, workflow, release_at, .. } = request;
+        let node = crate::run::node_of(&request).map(str::to_owned);
+        let gates::Request { kind, ask, intents, version, run, unit, workflow, release_at, .. } = request;
         let intents = intents.into_iter().map(|intent| intent.name).collect();
-        Self { id, kind, ask, intents, version, unit, workflow, release_at }
+        Self { id, kind, ask, intents, version, run, node, unit, workflow, release_at }
     }
 }
 

@@ -91,6 +91,8 @@ pub struct Run {
     dispatched: IndexMap<NodeId, Vec<(String, Digest)>>,
     remarks: Vec<String>,
     began: Instant,
+    /// How it stood before this invocation.
+    earlier: Option<Summary>,
     published: publish::Published,
     manifest_is_current: bool,
 }
@@ -155,6 +157,7 @@ impl Run {
             dispatched: IndexMap::new(),
             remarks: past.remark.into_iter().collect(),
             began,
+            earlier: past.row.map(|row| row.summary).filter(|summary| summary.status != RunStatus::Running),
             manifest_is_current: past.manifest_is_current,
         };
         if past.imported && !run.request.dry {
@@ -220,11 +223,15 @@ impl Run {
     }
 }
 
-/// A run that ends in an error is not left looking live.
+/// A run that ends in an error is not left looking live. One that was refused stands as it did before.
 impl Drop for Run {
     fn drop(&mut self) {
         if let Some(mut books) = self.books.take() {
-            let _ = books.store.write(|db| runs::abandon(db, books.run.id, Timestamp::now()));
+            let earlier = self.earlier.as_ref().filter(|_| self.dispatched.is_empty());
+            let _ = books.store.write(|db| {
+                runs::abandon(db, books.run.id, Timestamp::now())?;
+                earlier.map_or(Ok(()), |summary| runs::set_summary(db, books.run.id, summary))
+            });
         }
     }
 }

@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use sluice_engine::gate::{self, Decision};
+use sluice_engine::gate::{self, Decision, GateView};
+use sluice_engine::run::view;
 use sluice_engine::store::Store;
 
 use super::Context;
@@ -46,17 +47,25 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
                 true => print_json(&serde_json::json!({ "id": id, "status": gate.status }))?,
                 false => print(format_args!("gate {id} {}", gate.status))?,
             }
+            let run = gate.request.run.map(|run| view::get(store.read(), run)).transpose()?.flatten();
+            if let Some(run) = run.filter(|run| !args.json && !run.live && run.unit.is_none()) {
+                print(format_args!("{} goes on with the daemon, or with its next `sluice run`", run.name))?;
+            }
         }
         None => match gate::waiting(&store)? {
             gates if args.json => print_json(&gates)?,
             gates if gates.is_empty() => print("Nothing waits on you.")?,
-            gates => print_table(
-                ["ID", "KIND", "INTENTS", "ASK"],
-                gates
-                    .into_iter()
-                    .map(|gate| [gate.id.to_string(), gate.kind.to_string(), gate.intents.join("|"), gate.ask]),
-            )?,
+            gates => {
+                let rows = gates.into_iter().map(|gate| row(&store, gate)).collect::<Result<Vec<_>>>()?;
+                print_table(["ID", "KIND", "ABOUT", "INTENTS", "ASK"], rows)?
+            }
         },
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn row(store: &Store, gate: GateView) -> Result<[String; 5]> {
+    let run = gate.run.map(|run| view::get(store.read(), run)).transpose()?.flatten();
+    let about = gate.unit.or(run.zip(gate.node).map(|(run, node)| format!("{} {node}", run.name)));
+    Ok([gate.id.to_string(), gate.kind.to_string(), about.unwrap_or_default(), gate.intents.join("|"), gate.ask])
 }

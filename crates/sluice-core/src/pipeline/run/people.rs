@@ -104,7 +104,7 @@ impl Run {
 }
 
 fn decide(record: &mut Record, version: Digest, decision: Decision) {
-    record.asked = None;
+    (record.asked, record.status, record.verdict, record.reason) = (None, Status::Pending, None, None);
     record.rulings += u32::from(!matches!(decision, Decision::Answer(_)));
     match decision {
         Decision::Approve => record.approval = Some(Approval::Given(version)),

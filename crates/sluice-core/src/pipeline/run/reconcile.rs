@@ -282,6 +282,8 @@ impl Run {
             due.findings = judgement.shortfalls;
         }
         if matches!(due.standing, Standing::Running | Standing::Failed) {
+            let ending = if due.standing == Standing::Running { "was interrupted" } else { "failed" };
+            due.why = format!("its last attempt {ending}");
             (due.standing, due.effort) = (Standing::Owed, Effort::default());
         }
     }

@@ -9,13 +9,14 @@ fn an_approval_waits_and_the_next_run_continues() {
     let sandbox = project(APPROVED);
     sandbox.sluice(&["run", "p"]).exits(3).says("sluice gates resolve 1 approve");
     sandbox.run_p(&[]).exits(3);
+    sandbox.sluice(&["gates"]).says("approval  p ship");
     let gates = sandbox.sluice(&["gates", "--json"]).json();
     assert_eq!(
         json!([gates[0]["kind"], gates[0]["ask"], gates[0]["intents"], gates[1]]),
         json!(["approval", "Ship it?", ["approve", "reject"], null])
     );
     sandbox.sluice(&["gates", "resolve", "1", "approve"]).exits(0);
-    sandbox.run_p(&[]).exits(0).started(&["ship"]);
+    assert!(!sandbox.run_p(&[]).exits(0).started(&["ship"]).stderr.contains("gated"));
 }
 
 #[test]

@@ -47,3 +47,12 @@ fn a_missing_agent_is_refused_before_anything_starts() {
     sandbox.run_p(&[]).exits(2).says("no-such-agent");
     assert!(!sandbox.project.join("ran").exists());
 }
+
+#[test]
+fn a_refused_start_leaves_the_run_as_it_stood() {
+    let sandbox = project("{ id = 'a', prompt = 'leave 100' }");
+    sandbox.run_p(&[]).exits(0);
+    sandbox.write(sandbox.home.join("config.toml"), "agent = 'x'\nagents.x = { kind = 'command', command = ['gone'] }");
+    sandbox.sluice(&["rerun", "p", "a"]).exits(2);
+    sandbox.sluice(&["status"]).says("success  1 success");
+}
