@@ -28,14 +28,11 @@ impl Bell {
 
     /// Wakes every listener. A full pipe means that its owner has yet to hear an earlier ring, which is as good.
     pub fn ring(&self) {
-        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
-            match OpenOptions::new().write(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(entry.path()) {
+        let pipes = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        for path in pipes.filter(|path| path.extension().is_none()) {
+            match OpenOptions::new().write(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(&path) {
                 Ok(mut pipe) => drop(pipe.write(&[0])),
-                Err(error)
-                    if Errno::from_io_error(&error) == Some(Errno::NXIO) && entry.path().extension().is_none() =>
-                {
-                    let _ = fs::remove_file(entry.path());
-                }
+                Err(error) if Errno::from_io_error(&error) == Some(Errno::NXIO) => drop(fs::remove_file(path)),
                 Err(_) => {}
             }
         }
@@ -45,7 +42,8 @@ impl Bell {
     pub fn listen(&self) -> Result<Listener> {
         create_private(&self.folder)?;
         let path = self.folder.join(uuid::Uuid::new_v4().simple().to_string());
-        // Until it has a reader, a ringer would take it for a dead process's; the extension protects it.
+        // The extension keeps ringers away until both ends are open. With no reader they would take it for a dead
+        // process's, and with no writer of our own their leaving would mark it as ended for good.
         let unopened = path.with_extension("new");
         let open = || -> Result<_> {
             nix::unistd::mkfifo(&unopened, nix::sys::stat::Mode::S_IRWXU)?;
@@ -78,5 +76,22 @@ impl Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+
+    #[test]
+    fn a_pipe_that_is_still_being_set_up_is_left_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("listener.new");
+        nix::unistd::mkfifo(&path, nix::sys::stat::Mode::S_IRWXU).unwrap();
+        let mut pipe = OpenOptions::new().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path).unwrap();
+        Bell { folder: folder.path().to_owned() }.ring();
+        assert_eq!(pipe.read(&mut [0]).unwrap(), 0);
     }
 }
