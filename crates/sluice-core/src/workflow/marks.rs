@@ -61,3 +61,9 @@ impl Marks {
         self.0.push((name, value.into()));
     }
 }
+
+impl FromIterator<(String, MarkValue)> for Marks {
+    fn from_iter<I: IntoIterator<Item = (String, MarkValue)>>(marks: I) -> Self {
+        Self(marks.into_iter().map(|(name, value)| (name, value.into())).collect())
+    }
+}

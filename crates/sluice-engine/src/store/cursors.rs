@@ -5,22 +5,22 @@ use rusqlite::{Connection, params};
 use sluice_core::workflow::plan::trigger::{Cursor, Cursors};
 
 use super::Millis;
+use super::sql::{change, query};
 
 /// The name of the last sweep's own row.
 const LAST: &str = "";
 
 pub fn load(db: &Connection) -> Result<Cursors> {
-    let mut select = db.prepare_cached("SELECT workflow, event, time FROM cursors")?;
-    let rows = select.query_map([], |row| {
+    let by_workflow = query(db, "SELECT workflow, event, time FROM cursors", [], |row| {
         Ok((row.get::<_, String>(0)?, Cursor { event: row.get(1)?, time: row.get::<_, Millis>(2)?.0 }))
     })?;
-    let mut cursors = Cursors { last: None, by_workflow: rows.collect::<Result<_, _>>()? };
+    let mut cursors = Cursors { last: None, by_workflow };
     cursors.last = cursors.by_workflow.remove(LAST);
     Ok(cursors)
 }
 
 pub fn save(db: &Connection, cursors: &Cursors) -> Result<()> {
-    db.prepare_cached("DELETE FROM cursors")?.execute([])?;
+    change(db, "DELETE FROM cursors", [])?;
     let mut insert = db.prepare_cached("INSERT INTO cursors VALUES (?, ?, ?)")?;
     let named = cursors.by_workflow.iter().map(|(name, cursor)| (name.as_str(), cursor));
     for (name, cursor) in named.chain(cursors.last.iter().map(|last| (LAST, last))) {

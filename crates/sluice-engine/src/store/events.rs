@@ -6,6 +6,7 @@ use rusqlite::{Connection, Row, params};
 use serde::Serialize;
 pub use sluice_core::workflow::events::Event;
 
+use super::sql::{FromRow, query, select, value};
 use super::{Json, Millis};
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -26,35 +27,30 @@ pub fn record(db: &Connection, event: NewEvent, at: Timestamp) -> Result<i64> {
 
 /// The events after an id, oldest first.
 pub fn after(db: &Connection, id: i64) -> Result<Vec<Event>> {
-    let mut select = db.prepare_cached("SELECT * FROM events WHERE id > ? ORDER BY id")?;
-    Ok(select.query_map([id], event)?.collect::<Result<_, _>>()?)
+    select(db, "id > ? ORDER BY id", [id])
 }
 
 /// The id of the newest event, or 0.
 pub fn head(db: &Connection) -> Result<i64> {
-    Ok(db.prepare_cached("SELECT ifnull(max(id), 0) FROM events")?.query_row([], |row| row.get(0))?)
+    value(db, "SELECT ifnull(max(id), 0) FROM events", [])
 }
 
 /// The events of some kinds after an id, oldest first.
 pub fn of_kinds(db: &Connection, after: i64, kinds: &impl Serialize) -> Result<Vec<Event>> {
-    let mut select = db
-        .prepare_cached("SELECT * FROM events WHERE id > ? AND kind IN (SELECT value FROM json_each(?)) ORDER BY id")?;
-    Ok(select.query_map(params![after, Json(kinds)], event)?.collect::<Result<_, _>>()?)
+    select(db, "id > ? AND kind IN (SELECT value FROM json_each(?)) ORDER BY id", params![after, Json(kinds)])
 }
 
 pub fn last_of_kinds(db: &Connection, unit: &str, kinds: &[String]) -> Result<Option<Event>> {
-    let mut select = db.prepare_cached(
-        "SELECT * FROM events WHERE id = (SELECT max((SELECT max(id) FROM events INDEXED BY events_of_kind
-         WHERE unit = ?1 AND kind = value AND kind NOT GLOB 'workflow_*')) FROM json_each(?2))",
-    )?;
-    Ok(select.query_map(params![unit, Json(kinds)], event)?.next().transpose()?)
+    let last = "id = (SELECT max((SELECT max(id) FROM events INDEXED BY events_of_kind
+        WHERE unit = ?1 AND kind = value AND kind NOT GLOB 'workflow_*')) FROM json_each(?2))";
+    Ok(select(db, last, params![unit, Json(kinds)])?.pop())
 }
 
 /// The units that had an event after an id, the engine's own log aside.
 pub fn units_with_news(db: &Connection, after: i64) -> Result<Vec<String>> {
-    let mut select =
-        db.prepare_cached("SELECT DISTINCT +unit FROM events WHERE id > ? AND kind NOT GLOB 'workflow_*'")?;
-    Ok(select.query_map([after], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    query(db, "SELECT DISTINCT +unit FROM events WHERE id > ? AND kind NOT GLOB 'workflow_*'", [after], |row| {
+        row.get(0)
+    })
 }
 
 /// Which events a person wants to see.
@@ -70,9 +66,7 @@ impl Filter<'_> {
     fn select(self, db: &Connection, rest: &str, bounds: [i64; 2]) -> Result<Vec<Event>> {
         let unit = if self.unit.is_some() { "unit = ?1" } else { "?1 IS NULL" };
         let workflow = if self.workflow.is_some() { "kind GLOB 'workflow_*' AND key = ?2" } else { "?2 IS NULL" };
-        let mut select = db.prepare_cached(&format!("SELECT * FROM events WHERE {unit} AND {workflow} {rest}"))?;
-        let rows = select.query_map(params![self.unit, self.workflow, bounds[0], bounds[1]], event)?;
-        Ok(rows.collect::<Result<_, _>>()?)
+        select(db, &format!("{unit} AND {workflow} {rest}"), params![self.unit, self.workflow, bounds[0], bounds[1]])
     }
 }
 
@@ -98,14 +92,18 @@ pub fn since(db: &Connection, filter: Filter, after: i64) -> impl Iterator<Item 
     pages.flatten()
 }
 
-fn event(row: &Row) -> rusqlite::Result<Event> {
-    Ok(Event {
-        id: row.get(0)?,
-        kind: row.get(1)?,
-        unit: row.get(2)?,
-        key: row.get(3)?,
-        data: row.get(4)?,
-        chain: row.get::<_, Json<_>>(5)?.0,
-        at: row.get::<_, Millis>(6)?.0,
-    })
+impl FromRow for Event {
+    const SELECT: &str = "SELECT * FROM events";
+
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            id: row.get(0)?,
+            kind: row.get(1)?,
+            unit: row.get(2)?,
+            key: row.get(3)?,
+            data: row.get(4)?,
+            chain: row.get::<_, Json<_>>(5)?.0,
+            at: row.get::<_, Millis>(6)?.0,
+        })
+    }
 }

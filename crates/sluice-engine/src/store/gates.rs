@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{Connection, Params, Row, params};
+use rusqlite::{Connection, Row, params};
 use sluice_core::gate::{GateIntent, GateKind, GateStatus};
 
+use super::sql::{FromRow, changed, select};
 use super::{Json, Millis, Word};
 
 /// What a gate asks, and on whose behalf.
@@ -70,13 +71,13 @@ pub fn open(db: &Connection, request: &Request, now: Timestamp) -> Result<i64> {
 /// Settles a gate. False if it was no longer open.
 pub fn settle(db: &Connection, id: i64, intent: &GateIntent, text: Option<&str>, now: Timestamp) -> Result<bool> {
     let sql = "UPDATE gates SET status = ?, intent = ?, text = ?, resolved_at = ? WHERE id = ? AND status = 'open'";
-    Ok(db.prepare_cached(sql)?.execute(params![Word(intent.status), intent.name, text, Millis(now), id])? > 0)
+    changed(db, sql, params![Word(intent.status), intent.name, text, Millis(now), id])
 }
 
 /// Closes a gate whose subject is gone or has changed. False if it was no longer open.
 pub fn supersede(db: &Connection, id: i64, now: Timestamp) -> Result<bool> {
     let sql = "UPDATE gates SET status = 'superseded', resolved_at = ? WHERE id = ? AND status = 'open'";
-    Ok(db.prepare_cached(sql)?.execute(params![Millis(now), id])? > 0)
+    changed(db, sql, params![Millis(now), id])
 }
 
 pub fn get(db: &Connection, id: i64) -> Result<Option<Gate>> {
@@ -89,9 +90,7 @@ pub fn open_on(db: &Connection, subject: &str) -> Result<Option<Gate>> {
 
 /// Every open gate, oldest first.
 pub fn all_open(db: &Connection) -> Result<Vec<Gate>> {
-    let mut gates = select(db, "status = 'open'", [])?;
-    gates.sort_by_key(|gate| gate.id);
-    Ok(gates)
+    select(db, "status = 'open' ORDER BY +id", [])
 }
 
 pub fn open_on_unit(db: &Connection, unit: &str) -> Result<Vec<Gate>> {
@@ -112,32 +111,31 @@ pub fn of_run(db: &Connection, run: i64) -> Result<Vec<Gate>> {
     select(db, "run = ? ORDER BY id", [run])
 }
 
-fn select(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Gate>> {
-    let mut select = db.prepare_cached(&format!("SELECT * FROM gates WHERE {condition}"))?;
-    Ok(select.query_map(params, gate)?.collect::<Result<_, _>>()?)
-}
+impl FromRow for Gate {
+    const SELECT: &str = "SELECT * FROM gates";
 
-fn gate(row: &Row) -> rusqlite::Result<Gate> {
-    let time = |column| row.get::<_, Option<Millis>>(column).map(|time| time.map(|time| time.0));
-    Ok(Gate {
-        id: row.get("id")?,
-        request: Request {
-            kind: row.get::<_, Word<_>>("kind")?.0,
-            name: row.get("name")?,
-            subject: row.get("subject")?,
-            version: row.get("version")?,
-            ask: row.get("ask")?,
-            intents: row.get::<_, Json<_>>("intents")?.0,
-            run: row.get("run")?,
-            unit: row.get("unit")?,
-            workflow: row.get("workflow")?,
-            chain: row.get::<_, Json<_>>("chain")?.0,
-            release_at: time("release_at")?,
-        },
-        opened_at: row.get::<_, Millis>("opened_at")?.0,
-        status: row.get::<_, Word<_>>("status")?.0,
-        intent: row.get("intent")?,
-        text: row.get("text")?,
-        resolved_at: time("resolved_at")?,
-    })
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        let time = |column| row.get::<_, Option<Millis>>(column).map(|time| time.map(|time| time.0));
+        Ok(Self {
+            id: row.get("id")?,
+            request: Request {
+                kind: row.get::<_, Word<_>>("kind")?.0,
+                name: row.get("name")?,
+                subject: row.get("subject")?,
+                version: row.get("version")?,
+                ask: row.get("ask")?,
+                intents: row.get::<_, Json<_>>("intents")?.0,
+                run: row.get("run")?,
+                unit: row.get("unit")?,
+                workflow: row.get("workflow")?,
+                chain: row.get::<_, Json<_>>("chain")?.0,
+                release_at: time("release_at")?,
+            },
+            opened_at: row.get::<_, Millis>("opened_at")?.0,
+            status: row.get::<_, Word<_>>("status")?.0,
+            intent: row.get("intent")?,
+            text: row.get("text")?,
+            resolved_at: time("resolved_at")?,
+        })
+    }
 }

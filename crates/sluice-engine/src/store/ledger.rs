@@ -7,6 +7,7 @@ use serde::Serialize;
 use sluice_core::budget::Usage;
 
 use super::Millis;
+use super::sql::{change, query, value};
 
 #[derive(Debug, Clone)]
 pub struct Charge {
@@ -22,17 +23,13 @@ pub struct Charge {
 pub fn charge(db: &Connection, charge: &Charge, at: Timestamp) -> Result<()> {
     let Charge { run, node, model, usage, automatic } = charge;
     let tokens = i64::from(u32::try_from(usage.tokens).unwrap_or(u32::MAX));
-    db.prepare_cached(
-        "INSERT INTO ledger (at, run, node, model, tokens, cost, automatic) VALUES (?, ?, ?, ?, ?, ?, ?)",
-    )?
-    .execute(params![Millis(at), run, node, model, tokens, usage.cost, automatic])?;
-    Ok(())
+    let sql = "INSERT INTO ledger (at, run, node, model, tokens, cost, automatic) VALUES (?, ?, ?, ?, ?, ?, ?)";
+    change(db, sql, params![Millis(at), run, node, model, tokens, usage.cost, automatic])
 }
 
 /// What workflows have spent since a time, in US dollars.
 pub fn automatic_cost_since(db: &Connection, since: Timestamp) -> Result<f64> {
-    let mut select = db.prepare_cached("SELECT total(cost) FROM ledger WHERE at >= ? AND automatic")?;
-    Ok(select.query_row([Millis(since)], |row| row.get(0))?)
+    value(db, "SELECT total(cost) FROM ledger WHERE at >= ? AND automatic", [Millis(since)])
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray)]
@@ -59,18 +56,16 @@ pub fn spent(db: &Connection, by: Breakdown, since: Timestamp, run: Option<i64>)
         Breakdown::Node => ("run, node", "coalesce(runs.name || ' ', '') || node", "3 DESC, 2 DESC"),
         Breakdown::Model => ("1", "model", "3 DESC, 2 DESC"),
     };
-    let mut select = db.prepare(&format!(
+    let sql = format!(
         "SELECT {name}, sum(tokens), round(total(cost), 9) FROM ledger LEFT JOIN runs ON runs.id = run
          WHERE at >= ?1 AND (?2 IS NULL OR run = ?2) GROUP BY {group} ORDER BY {order}"
-    ))?;
-    let spent = |row: &rusqlite::Row| {
+    );
+    query(db, &sql, params![Millis(since), run], |row| {
         Ok(Spent { name: row.get(0)?, tokens: row.get::<_, i64>(1)?.unsigned_abs(), cost: row.get(2)? })
-    };
-    Ok(select.query_map(params![Millis(since), run], spent)?.collect::<Result<_, _>>()?)
+    })
 }
 
 /// What calls outside any run have cost since a time, in US dollars.
 pub fn single_calls_cost_since(db: &Connection, since: Timestamp) -> Result<f64> {
-    let mut select = db.prepare_cached("SELECT total(cost) FROM ledger WHERE at >= ? AND run IS NULL")?;
-    Ok(select.query_row([Millis(since)], |row| row.get(0))?)
+    value(db, "SELECT total(cost) FROM ledger WHERE at >= ? AND run IS NULL", [Millis(since)])
 }

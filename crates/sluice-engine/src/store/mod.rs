@@ -19,23 +19,20 @@ pub mod pulls;
 pub mod runs;
 pub mod sessions;
 pub mod slack;
+mod sql;
 pub mod tasks;
 pub mod turns;
 pub mod workspaces;
 
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use jiff::Timestamp;
 pub use rusqlite::Connection;
+use rusqlite::TransactionBehavior;
 use rusqlite::config::DbConfig;
-use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{ToSql, TransactionBehavior};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
+pub use self::sql::{Json, Millis, Word};
 use crate::bell::Bell;
 use crate::home::{Home, create_private};
 
@@ -171,50 +168,4 @@ fn migrate(connection: &mut Connection) -> Result<()> {
     }
     transaction.pragma_update(None, "user_version", latest)?;
     Ok(transaction.commit()?)
-}
-
-/// A column that holds a time, as milliseconds since 1970, which sort and subtract in SQL.
-pub struct Millis(pub Timestamp);
-
-impl ToSql for Millis {
-    fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
-        self.0.as_millisecond().to_sql(column)
-    }
-}
-
-impl FromSql for Millis {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        Timestamp::from_millisecond(value.as_i64()?).map(Self).map_err(FromSqlError::other)
-    }
-}
-
-/// A column that holds JSON.
-pub struct Json<T>(pub T);
-
-impl<T: Serialize> ToSql for Json<T> {
-    fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
-        let json = serde_json::to_string(&self.0);
-        json.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?.to_sql(column)
-    }
-}
-
-impl<T: DeserializeOwned> FromSql for Json<T> {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        serde_json::from_str(value.as_str()?).map(Self).map_err(FromSqlError::other)
-    }
-}
-
-/// A column that holds one of an enum's words.
-pub struct Word<T>(pub T);
-
-impl<T: ToString> ToSql for Word<T> {
-    fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
-        self.0.to_string().to_sql(column)
-    }
-}
-
-impl<T: FromStr> FromSql for Word<T> {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        value.as_str()?.parse().map(Self).map_err(|_| FromSqlError::InvalidType)
-    }
 }

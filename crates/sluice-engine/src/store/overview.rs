@@ -8,6 +8,7 @@ use rusqlite::Connection;
 use sluice_core::budget::Usage;
 
 use super::Millis;
+use super::sql::{query, value};
 
 #[derive(Debug, Clone, Default)]
 pub struct Tally(pub BTreeMap<String, usize>);
@@ -39,8 +40,7 @@ pub fn tasks_by_state(db: &Connection) -> Result<Tally> {
 }
 
 pub fn tasks_in(db: &Connection, state: &str) -> Result<usize> {
-    let mut select = db.prepare_cached("SELECT count(*) FROM tasks WHERE state = ?")?;
-    Ok(select.query_row([state], |row| row.get::<_, u32>(0))? as usize)
+    Ok(value::<u32>(db, "SELECT count(*) FROM tasks WHERE state = ?", [state])? as usize)
 }
 
 /// What everything has used since a time, whoever started it.
@@ -51,7 +51,5 @@ pub fn usage_since(db: &Connection, since: Timestamp) -> Result<Usage> {
 }
 
 fn tally(db: &Connection, sql: &str) -> Result<Tally> {
-    let mut select = db.prepare_cached(sql)?;
-    let counts = select.query_map([], |row| Ok((row.get(0)?, row.get::<_, u32>(1)? as usize)))?;
-    Ok(Tally(counts.collect::<Result<_, _>>()?))
+    query(db, sql, [], |row| Ok((row.get(0)?, row.get::<_, u32>(1)? as usize))).map(Tally)
 }

@@ -4,17 +4,18 @@ use anyhow::Result;
 use rusqlite::Connection;
 use sluice_core::workflow::pause::Pauses;
 
+use super::sql::{changed, query};
+
 pub fn all(db: &Connection) -> Result<Pauses> {
-    let mut select = db.prepare_cached("SELECT scope FROM pauses")?;
-    Ok(Pauses(select.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?))
+    query(db, "SELECT scope FROM pauses", [], |row| row.get(0)).map(Pauses)
 }
 
 /// False if it was paused already.
 pub fn add(db: &Connection, scope: &str) -> Result<bool> {
-    Ok(db.execute("INSERT OR IGNORE INTO pauses VALUES (?)", [scope.to_lowercase()])? > 0)
+    changed(db, "INSERT OR IGNORE INTO pauses VALUES (?)", [scope.to_lowercase()])
 }
 
 /// False if it was not paused.
 pub fn remove(db: &Connection, scope: &str) -> Result<bool> {
-    Ok(db.execute("DELETE FROM pauses WHERE scope = ?", [scope.to_lowercase()])? > 0)
+    changed(db, "DELETE FROM pauses WHERE scope = ?", [scope.to_lowercase()])
 }

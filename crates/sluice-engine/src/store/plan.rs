@@ -4,37 +4,34 @@ use std::ops::Range;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use rusqlite::{Connection, OptionalExtension, Row, params};
 use sluice_core::digest::Digest;
 use sluice_core::workflow::plan::item::{Consent, Ending, Item, OpenGate};
 
+use super::sql::{FromRow, change, select};
 use super::{Json, Millis, Word};
 
-/// What an item's gate has as its subject, before the item's id.
+/// What an item's gate has as its subject, before the item's id. `Item::SELECT` spells it too.
 pub const GATE_PREFIX: &str = "plan:";
 
 pub fn insert(db: &Connection, item: &Item) -> Result<()> {
     let Item { id, workflow, unit, planned, standing, progress, .. } = item;
-    let mut insert = db.prepare_cached("INSERT INTO plan_items VALUES (?, ?, ?, ?, ?, ?, NULL)")?;
-    insert.execute(params![Word(id), workflow, unit, Json(planned), Json(standing), Json(progress)])?;
-    Ok(())
+    let sql = "INSERT INTO plan_items VALUES (?, ?, ?, ?, ?, ?, NULL)";
+    change(db, sql, params![Word(id), workflow, unit, Json(planned), Json(standing), Json(progress)])
 }
 
 /// Writes its standing and its progress.
 pub fn update(db: &Connection, item: &Item) -> Result<()> {
-    let mut update = db.prepare_cached("UPDATE plan_items SET standing = ?, progress = ? WHERE id = ?")?;
-    update.execute(params![Json(&item.standing), Json(&item.progress), Word(item.id)])?;
-    Ok(())
+    let sql = "UPDATE plan_items SET standing = ?, progress = ? WHERE id = ?";
+    change(db, sql, params![Json(&item.standing), Json(&item.progress), Word(item.id)])
 }
 
 pub fn approve(db: &Connection, id: Digest, consent: &Consent) -> Result<()> {
-    db.prepare_cached("UPDATE plan_items SET consent = ? WHERE id = ?")?.execute(params![Json(consent), Word(id)])?;
-    Ok(())
+    change(db, "UPDATE plan_items SET consent = ? WHERE id = ?", params![Json(consent), Word(id)])
 }
 
 pub fn remove(db: &Connection, id: Digest) -> Result<()> {
-    db.prepare_cached("DELETE FROM plan_items WHERE id = ?")?.execute([Word(id)])?;
-    Ok(())
+    change(db, "DELETE FROM plan_items WHERE id = ?", [Word(id)])
 }
 
 pub fn get(db: &Connection, id: Digest) -> Result<Option<Item>> {
@@ -48,40 +45,35 @@ pub fn beginning(db: &Connection, digits: &str) -> Result<Vec<Item>> {
 
 /// Oldest first.
 pub fn all(db: &Connection) -> Result<Vec<Item>> {
-    select(db, "true", [])
+    select(db, "true ORDER BY plan_items.rowid", [])
 }
 
 pub fn of_units(db: &Connection, units: &[String]) -> Result<Vec<Item>> {
-    select(db, "plan_items.unit IN (SELECT value FROM json_each(?))", [Json(units)])
+    select(db, "plan_items.unit IN (SELECT value FROM json_each(?)) ORDER BY +plan_items.rowid", [Json(units)])
 }
 
-fn select(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Item>> {
-    let mut select = db.prepare_cached(&format!(
-        "SELECT plan_items.*, gates.id, gates.release_at FROM plan_items
-         LEFT JOIN gates ON gates.subject = '{GATE_PREFIX}' || plan_items.id AND gates.status = 'open'
-         WHERE {condition} ORDER BY plan_items.rowid"
-    ))?;
-    Ok(select.query_map(params, item)?.collect::<Result<_, _>>()?)
-}
+impl FromRow for Item {
+    const SELECT: &str = "SELECT plan_items.*, gates.id, gates.release_at FROM plan_items
+        LEFT JOIN gates ON gates.subject = 'plan:' || plan_items.id AND gates.status = 'open'";
 
-fn item(row: &Row) -> rusqlite::Result<Item> {
-    let release_at = row.get::<_, Option<Millis>>(8)?.map(|time| time.0);
-    Ok(Item {
-        id: row.get::<_, Word<_>>(0)?.0,
-        workflow: row.get(1)?,
-        unit: row.get(2)?,
-        planned: row.get::<_, Json<_>>(3)?.0,
-        standing: row.get::<_, Json<_>>(4)?.0,
-        progress: row.get::<_, Json<_>>(5)?.0,
-        consent: row.get::<_, Option<Json<_>>>(6)?.map(|consent| consent.0),
-        gate: row.get::<_, Option<i64>>(7)?.map(|id| OpenGate { id, release_at }),
-    })
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        let release_at = row.get::<_, Option<Millis>>(8)?.map(|time| time.0);
+        Ok(Self {
+            id: row.get::<_, Word<_>>(0)?.0,
+            workflow: row.get(1)?,
+            unit: row.get(2)?,
+            planned: row.get::<_, Json<_>>(3)?.0,
+            standing: row.get::<_, Json<_>>(4)?.0,
+            progress: row.get::<_, Json<_>>(5)?.0,
+            consent: row.get::<_, Option<Json<_>>>(6)?.map(|consent| consent.0),
+            gate: row.get::<_, Option<i64>>(7)?.map(|id| OpenGate { id, release_at }),
+        })
+    }
 }
 
 pub fn spend(db: &Connection, unit: &str, id: Digest, ending: Ending, now: Timestamp) -> Result<()> {
-    let mut insert = db.prepare_cached("INSERT OR IGNORE INTO spent_keys VALUES (?, ?, ?, ?)")?;
-    insert.execute(params![unit, id.to_bytes(), Word(ending), Millis(now)])?;
-    Ok(())
+    let sql = "INSERT OR IGNORE INTO spent_keys VALUES (?, ?, ?, ?)";
+    change(db, sql, params![unit, id.to_bytes(), Word(ending), Millis(now)])
 }
 
 /// How and when a key was spent, if it was.
@@ -92,16 +84,14 @@ pub fn spent(db: &Connection, unit: &str, id: Digest) -> Result<Option<(Ending, 
 }
 
 pub fn count_run(db: &Connection, item: &Item, now: Timestamp) -> Result<()> {
-    let mut insert = db.prepare_cached("INSERT INTO workflow_runs VALUES (?, ?, ?, ?)")?;
-    insert.execute(params![item.workflow, item.unit, item.id.to_bytes(), Millis(now)])?;
-    Ok(())
+    let sql = "INSERT INTO workflow_runs VALUES (?, ?, ?, ?)";
+    change(db, sql, params![item.workflow, item.unit, item.id.to_bytes(), Millis(now)])
 }
 
 /// Takes back the run of an item whose first step came to nothing.
 pub fn uncount_run(db: &Connection, item: &Item) -> Result<()> {
-    let mut delete = db.prepare_cached("DELETE FROM workflow_runs WHERE workflow = ? AND unit = ? AND item = ?")?;
-    delete.execute(params![item.workflow, item.unit, item.id.to_bytes()])?;
-    Ok(())
+    let sql = "DELETE FROM workflow_runs WHERE workflow = ? AND unit = ? AND item = ?";
+    change(db, sql, params![item.workflow, item.unit, item.id.to_bytes()])
 }
 
 /// How many runs a workflow began in some time, on one unit or on any, and when the last of them began.

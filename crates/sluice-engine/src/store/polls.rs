@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 use sluice_core::workflow::facts::Provider;
 
+use super::sql::{change, json};
 use super::{Json, Word};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -20,12 +21,9 @@ pub struct Health {
 }
 
 pub fn get(db: &Connection, provider: Provider) -> Result<Health> {
-    let mut select = db.prepare_cached("SELECT health FROM polls WHERE provider = ?")?;
-    let health: Option<Json<Health>> = select.query_row([Word(provider)], |row| row.get(0)).optional()?;
-    Ok(health.map(|health| health.0).unwrap_or_default())
+    Ok(json(db, "SELECT health FROM polls WHERE provider = ?", [Word(provider)])?.unwrap_or_default())
 }
 
 pub fn save(db: &Connection, provider: Provider, health: &Health) -> Result<()> {
-    db.prepare_cached("REPLACE INTO polls VALUES (?, ?)")?.execute(params![Word(provider), Json(health)])?;
-    Ok(())
+    change(db, "REPLACE INTO polls VALUES (?, ?)", params![Word(provider), Json(health)])
 }

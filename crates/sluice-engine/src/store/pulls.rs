@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use rusqlite::{Connection, OptionalExtension, Row, params};
 use sluice_core::pull::{PullRequest, Tracked, in_scope};
 use sluice_core::workflow::settings::Github;
 
+use super::sql::{FromRow, change, select, value};
 use super::{Json, Millis};
 
 #[derive(Debug, Clone)]
@@ -59,8 +60,7 @@ pub fn save(db: &Connection, Stored { unit, tracked, read_at, pulse, named, miss
     let (pull, read_at, missing_since) = (&tracked.pull, Millis(*read_at), missing_since.map(Millis));
     let ended_at = pull.finished_at().map(Millis);
     let values = params![unit, pull.id, pull.slug(), ended_at, read_at, pulse, named, missing_since, Json(tracked)];
-    db.prepare_cached("REPLACE INTO pulls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
-    Ok(())
+    change(db, "REPLACE INTO pulls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
 }
 
 /// The unit for a new pull request. A renamed repository's pull requests keep theirs, so its slug may be taken.
@@ -83,13 +83,13 @@ pub fn by_slug(db: &Connection, slug: &str) -> Result<Option<Stored>> {
 
 /// The open ones, by node id.
 pub fn watched(db: &Connection) -> Result<HashMap<String, Stored>> {
-    let open = select(db, "ended_at IS NULL", [])?;
+    let open: Vec<Stored> = select(db, "ended_at IS NULL", [])?;
     Ok(open.into_iter().map(|stored| (stored.tracked.pull.id.clone(), stored)).collect())
 }
 
 /// By repository and number.
 pub fn not_ended_before(db: &Connection, time: Timestamp) -> Result<Vec<Stored>> {
-    let mut found = select(db, "ended_at IS NULL OR ended_at >= ?", [Millis(time)])?;
+    let mut found: Vec<Stored> = select(db, "ended_at IS NULL OR ended_at >= ?", [Millis(time)])?;
     found.sort_by_cached_key(|stored| (stored.tracked.pull.repo.clone(), stored.tracked.pull.number));
     Ok(found)
 }
@@ -99,13 +99,16 @@ pub fn has_workspace(db: &Connection, unit: &str) -> Result<bool> {
 }
 
 pub fn nudged_at(db: &Connection, unit: &str) -> Result<Option<Timestamp>> {
-    let mut select = db.prepare_cached("SELECT max(at) FROM events WHERE unit = ? AND kind = 'nudged'")?;
-    Ok(select.query_row([unit], |row| row.get::<_, Option<Millis>>(0))?.map(|time| time.0))
+    // The last term is that of the index `events_of_kind`.
+    let sql = "SELECT max(at) FROM events WHERE unit = ? AND kind = 'nudged' AND kind NOT GLOB 'workflow_*'";
+    Ok(value::<Option<Millis>>(db, sql, [unit])?.map(|time| time.0))
 }
 
-fn select(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Stored>> {
-    let read = |row: &Row| {
-        Ok(Stored {
+impl FromRow for Stored {
+    const SELECT: &str = "SELECT * FROM pulls";
+
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
             unit: row.get("unit")?,
             tracked: row.get::<_, Json<_>>("tracked")?.0,
             read_at: row.get::<_, Millis>("read_at")?.0,
@@ -113,7 +116,5 @@ fn select(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<S
             named: row.get("named")?,
             missing_since: row.get::<_, Option<Millis>>("missing_since")?.map(|time| time.0),
         })
-    };
-    let mut select = db.prepare_cached(&format!("SELECT * FROM pulls WHERE {condition}"))?;
-    Ok(select.query_map(params, read)?.collect::<Result<_, _>>()?)
+    }
 }

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{Connection, Params, Row, params};
+use rusqlite::{Connection, Row, params};
 use serde::Serialize;
 use sluice_core::session::{Life, Session};
 
 use super::events::{self, NewEvent};
+use super::sql::{FromRow, change, changed, json, select, value};
 use super::{Json, Millis, Word};
 use crate::process::ProcessId;
 
@@ -36,7 +37,7 @@ pub fn create(db: &Connection, session: &NewSession, chain: &[String], now: Time
 pub fn occupy(db: &Connection, id: i64, owner: &impl Serialize, now: Timestamp) -> Result<bool> {
     let sql = "UPDATE sessions SET state = 'active', owner = ?, progress_at = ?, idle_since = NULL, misses = 0
                WHERE id = ? AND state != 'closed'";
-    Ok(db.prepare_cached(sql)?.execute(params![Json(owner), Millis(now), id])? > 0)
+    changed(db, sql, params![Json(owner), Millis(now), id])
 }
 
 pub fn note_progress(
@@ -47,19 +48,18 @@ pub fn note_progress(
     at: Timestamp,
 ) -> Result<()> {
     let sql = "UPDATE sessions SET runtime_id = ?, process = ?, progress_at = ? WHERE id = ?";
-    db.prepare_cached(sql)?.execute(params![runtime_id, process.map(Json), Millis(at), id])?;
-    Ok(())
+    change(db, sql, params![runtime_id, process.map(Json), Millis(at), id])
 }
 
 /// Notes that its attempt ended. No process holds it now, and it can be resumed.
 pub fn vacate(db: &Connection, id: i64, chain: &[String], now: Timestamp) -> Result<()> {
     let sql = "UPDATE sessions SET state = 'dormant', owner = NULL, process = NULL, idle_since = ?
                WHERE id = ? AND state != 'closed'";
-    db.prepare_cached(sql)?.execute(params![Millis(now), id])?;
+    change(db, sql, params![Millis(now), id])?;
     record(db, "session_idle", id, chain, now)
 }
 
-pub fn record(db: &Connection, kind: &str, id: i64, chain: &[String], now: Timestamp) -> Result<()> {
+fn record(db: &Connection, kind: &str, id: i64, chain: &[String], now: Timestamp) -> Result<()> {
     let event = NewEvent { kind, unit: &format!("session:{id}"), key: &id.to_string(), data: "", chain };
     events::record(db, event, now).map(drop)
 }
@@ -67,31 +67,28 @@ pub fn record(db: &Connection, kind: &str, id: i64, chain: &[String], now: Times
 /// Notes that a person follows a node's log, for as long as that process lives.
 pub fn follow(db: &Connection, run: i64, node: &str, follower: &ProcessId) -> Result<()> {
     let sql = "UPDATE sessions SET follower = ? WHERE run = ? AND node = ? AND state != 'closed'";
-    db.prepare_cached(sql)?.execute(params![Json(follower), run, node])?;
-    Ok(())
+    change(db, sql, params![Json(follower), run, node])
 }
 
 pub fn note_misses(db: &Connection, id: i64, misses: u32) -> Result<()> {
-    db.prepare_cached("UPDATE sessions SET misses = ? WHERE id = ?")?.execute(params![misses, id])?;
-    Ok(())
+    change(db, "UPDATE sessions SET misses = ? WHERE id = ?", params![misses, id])
 }
 
 /// Its process stays on record, so that an orphan is still seen.
 pub fn mark_dormant(db: &Connection, id: i64, chain: &[String], now: Timestamp) -> Result<()> {
     let sql = "UPDATE sessions SET state = 'dormant', idle_since = coalesce(idle_since, progress_at)
                WHERE id = ? AND state = 'active'";
-    if db.prepare_cached(sql)?.execute([id])? > 0 { record(db, "session_dormant", id, chain, now) } else { Ok(()) }
+    if changed(db, sql, [id])? { record(db, "session_dormant", id, chain, now) } else { Ok(()) }
 }
 
 pub fn close(db: &Connection, id: i64, chain: &[String], now: Timestamp) -> Result<()> {
     let sql = "UPDATE sessions SET state = 'closed' WHERE id = ? AND state != 'closed'";
-    if db.prepare_cached(sql)?.execute([id])? > 0 { record(db, "session_closed", id, chain, now) } else { Ok(()) }
+    if changed(db, sql, [id])? { record(db, "session_closed", id, chain, now) } else { Ok(()) }
 }
 
 /// The agent's process, as last recorded.
 pub fn process(db: &Connection, id: i64) -> Result<Option<ProcessId>> {
-    let mut select = db.prepare_cached("SELECT process FROM sessions WHERE id = ?")?;
-    Ok(select.query_row([id], |row| row.get::<_, Option<Json<_>>>(0))?.map(|process| process.0))
+    json(db, "SELECT process FROM sessions WHERE id = ?", [id])
 }
 
 pub fn get(db: &Connection, id: i64) -> Result<Option<Session>> {
@@ -100,70 +97,66 @@ pub fn get(db: &Connection, id: i64) -> Result<Option<Session>> {
 
 /// The sessions that are not closed, oldest first.
 pub fn open(db: &Connection) -> Result<Vec<Session>> {
-    select(db, "state != 'closed'", [])
+    select(db, "state != 'closed' ORDER BY +id", [])
 }
 
 pub fn active(db: &Connection) -> Result<Vec<Session>> {
-    select(db, "state != 'closed' AND state = 'active'", [])
+    select(db, "state != 'closed' AND state = 'active' ORDER BY +id", [])
 }
 
 /// The sessions, not closed, that turns on a unit worked in, the latest worked in last.
 pub fn left_by_turns_on(db: &Connection, unit: &str) -> Result<Vec<Session>> {
-    let mut left = select(db, "run IN (SELECT run FROM turns WHERE unit = ?) AND +state != 'closed'", [unit])?;
+    let mut left =
+        select(db, "run IN (SELECT run FROM turns WHERE unit = ?) AND +state != 'closed' ORDER BY +id", [unit])?;
     left.sort_by_key(Session::last_worked);
     Ok(left)
 }
 
 pub fn last_of_run(db: &Connection, run: i64) -> Result<Option<i64>> {
-    Ok(db.prepare_cached("SELECT max(id) FROM sessions WHERE run = ?")?.query_row([run], |row| row.get(0))?)
+    value(db, "SELECT max(id) FROM sessions WHERE run = ?", [run])
 }
 
 /// Makes a session that of a later run's node, which goes on in it.
 pub fn hand_over(db: &Connection, id: i64, run: i64, node: &str) -> Result<()> {
-    db.prepare_cached("UPDATE sessions SET run = ?, node = ? WHERE id = ?")?.execute(params![run, node, id])?;
-    Ok(())
+    change(db, "UPDATE sessions SET run = ?, node = ? WHERE id = ?", params![run, node, id])
 }
 
 /// The sessions that are not closed and work in a folder or below it.
 pub fn within(db: &Connection, folder: &Path) -> Result<Vec<Session>> {
     // `0` follows `/`, so the range holds every path that begins with the folder and a slash.
-    let mut near =
-        select(db, "state != 'closed' AND directory >= ?1 AND directory < ?1 || '0'", [folder.to_string_lossy()])?;
+    let range = "state != 'closed' AND directory >= ?1 AND directory < ?1 || '0' ORDER BY +id";
+    let mut near: Vec<Session> = select(db, range, [folder.to_string_lossy()])?;
     near.retain(|session| session.directory.starts_with(folder));
     Ok(near)
 }
 
-fn select(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Session>> {
-    let mut select = db.prepare_cached(&format!(
-        "SELECT *, EXISTS (SELECT 1 FROM sessions older WHERE older.runtime_id = sessions.runtime_id
-           AND older.agent = sessions.agent AND older.id < sessions.id AND older.state != 'closed') AS duplicate
-         FROM sessions WHERE {condition}"
-    ))?;
-    let mut sessions: Vec<Session> = select.query_map(params, session)?.collect::<Result<_, _>>()?;
-    sessions.sort_by_key(|session| session.id);
-    Ok(sessions)
-}
+impl FromRow for Session {
+    const SELECT: &str = "SELECT *, EXISTS (SELECT 1 FROM sessions older WHERE older.runtime_id = sessions.runtime_id
+        AND older.agent = sessions.agent AND older.id < sessions.id AND older.state != 'closed') AS duplicate
+        FROM sessions";
 
-fn session(row: &Row) -> rusqlite::Result<Session> {
-    let alive = |column| row.get::<_, Option<Json<ProcessId>>>(column).map(|id| id.is_some_and(|id| id.0.is_alive()));
-    Ok(Session {
-        id: row.get("id")?,
-        run: row.get("run")?,
-        node: row.get("node")?,
-        name: row.get("name")?,
-        agent: row.get("agent")?,
-        runtime_id: row.get("runtime_id")?,
-        directory: row.get::<_, String>("directory")?.into(),
-        state: row.get::<_, Word<_>>("state")?.0,
-        life: match (alive("owner")?, alive("process")?) {
-            (true, _) => Life::Attended,
-            (false, true) => Life::Orphaned,
-            (false, false) => Life::None,
-        },
-        followed: alive("follower")?,
-        misses: row.get("misses")?,
-        duplicate: row.get("duplicate")?,
-        progress_at: row.get::<_, Millis>("progress_at")?.0,
-        idle_since: row.get::<_, Option<Millis>>("idle_since")?.map(|time| time.0),
-    })
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        let alive =
+            |column| row.get::<_, Option<Json<ProcessId>>>(column).map(|id| id.is_some_and(|id| id.0.is_alive()));
+        Ok(Self {
+            id: row.get("id")?,
+            run: row.get("run")?,
+            node: row.get("node")?,
+            name: row.get("name")?,
+            agent: row.get("agent")?,
+            runtime_id: row.get("runtime_id")?,
+            directory: row.get::<_, String>("directory")?.into(),
+            state: row.get::<_, Word<_>>("state")?.0,
+            life: match (alive("owner")?, alive("process")?) {
+                (true, _) => Life::Attended,
+                (false, true) => Life::Orphaned,
+                (false, false) => Life::None,
+            },
+            followed: alive("follower")?,
+            misses: row.get("misses")?,
+            duplicate: row.get("duplicate")?,
+            progress_at: row.get::<_, Millis>("progress_at")?.0,
+            idle_since: row.get::<_, Option<Millis>>("idle_since")?.map(|time| time.0),
+        })
+    }
 }

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sluice_core::slack::{Thread, Ts, Watch};
 
+use super::sql::{change, json, query};
 use super::{Json, Millis};
 
 /// Whose workspace this is, and how far it has been read.
@@ -62,14 +63,13 @@ impl Kept for Members {
 }
 
 pub fn get<T: Kept>(db: &Connection, key: &str) -> Result<Option<T>> {
-    Ok(select(db, &format!("SELECT value FROM {} WHERE key = ?", T::TABLE), [key])?.pop())
+    json(db, &format!("SELECT value FROM {} WHERE key = ?", T::TABLE), [key])
 }
 
 pub fn put<T: Kept>(db: &Connection, key: &str, value: &T) -> Result<()> {
     let sql =
         format!("INSERT INTO {} VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2", T::TABLE);
-    db.prepare_cached(&sql)?.execute(params![key, Json(value)])?;
-    Ok(())
+    change(db, &sql, params![key, Json(value)])
 }
 
 /// Empty until the first read.
@@ -78,7 +78,7 @@ pub fn account(db: &Connection) -> Result<Account> {
 }
 
 pub fn watches(db: &Connection) -> Result<Vec<Watch>> {
-    select(db, "SELECT value FROM slack_watches", [])
+    list(db, "SELECT value FROM slack_watches", [])
 }
 
 pub fn save_thread(db: &Connection, thread: &Thread) -> Result<()> {
@@ -86,21 +86,20 @@ pub fn save_thread(db: &Connection, thread: &Thread) -> Result<()> {
     let sql = "INSERT INTO slack_threads VALUES (?1, ?2, ?3, ?4, ?5)
                ON CONFLICT DO UPDATE SET last_at = ?2, to_read = ?3, outline = ?4, value = ?5 WHERE value != ?5";
     let last_at = Millis(thread.last().time());
-    db.prepare_cached(sql)?.execute(params![thread.unit(), last_at, to_read, Json(thread.outline()), Json(thread)])?;
-    Ok(())
+    change(db, sql, params![thread.unit(), last_at, to_read, Json(thread.outline()), Json(thread)])
 }
 
 pub fn thread(db: &Connection, unit: &str) -> Result<Option<Thread>> {
-    Ok(select(db, "SELECT value FROM slack_threads WHERE key = ?", [unit])?.pop())
+    json(db, "SELECT value FROM slack_threads WHERE key = ?", [unit])
 }
 
 pub fn outline(db: &Connection, unit: &str) -> Result<Option<Thread>> {
-    Ok(select(db, "SELECT outline FROM slack_threads WHERE key = ?", [unit])?.pop())
+    json(db, "SELECT outline FROM slack_threads WHERE key = ?", [unit])
 }
 
 /// The outlines of the threads with a message since a time, oldest thread first.
 pub fn outlines_since(db: &Connection, since: Timestamp) -> Result<Vec<Thread>> {
-    select(db, "SELECT outline FROM slack_threads WHERE last_at >= ? ORDER BY +rowid", [Millis(since)])
+    list(db, "SELECT outline FROM slack_threads WHERE last_at >= ? ORDER BY +rowid", [Millis(since)])
 }
 
 /// The outlines of the threads whose asks are to be extracted: news first, and the latest of the backlog if it is
@@ -108,13 +107,13 @@ pub fn outlines_since(db: &Connection, since: Timestamp) -> Result<Vec<Thread>> 
 pub fn to_extract(db: &Connection, backlog_since: Option<Timestamp>) -> Result<Vec<Thread>> {
     let sql = "SELECT outline FROM slack_threads WHERE to_read > 0 AND (to_read = 1 OR last_at >= ?)
                ORDER BY to_read, iif(to_read = 1, last_at, -last_at)";
-    select(db, sql, [backlog_since.map(Millis)])
+    list(db, sql, [backlog_since.map(Millis)])
 }
 
 /// The last unit of a conversation that began no later than a message. Keys sort as their times do until 2286.
 pub fn thread_at(db: &Connection, channel: &str, ts: Ts) -> Result<Option<Thread>> {
     let sql = "SELECT value FROM slack_threads WHERE key > ?1 AND key <= ?1 || ?2 ORDER BY key DESC LIMIT 1";
-    Ok(select(db, sql, [format!("slack:{channel}/"), ts.to_string()])?.pop())
+    json(db, sql, [format!("slack:{channel}/"), ts.to_string()])
 }
 
 /// Forgets the words of the settled threads that have been quiet since a time, and stops following them. A direct
@@ -128,9 +127,8 @@ pub fn forget_before(db: &Connection, time: Timestamp) -> Result<()> {
     Ok(())
 }
 
-fn select<T: DeserializeOwned>(db: &Connection, sql: &str, params: impl Params) -> Result<Vec<T>> {
-    let mut select = db.prepare_cached(sql)?;
-    Ok(select.query_map(params, |row| Ok(row.get::<_, Json<_>>(0)?.0))?.collect::<Result<_, _>>()?)
+fn list<T: DeserializeOwned>(db: &Connection, sql: &str, params: impl Params) -> Result<Vec<T>> {
+    query(db, sql, params, |row| Ok(row.get::<_, Json<_>>(0)?.0))
 }
 
 #[cfg(test)]

@@ -4,11 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{Connection, Params, Row, params};
+use rusqlite::{Connection, Row, params};
 use sluice_core::task::kin::NEIGHBOURS;
 use sluice_core::task::pair::Undo;
 use sluice_core::task::{Pair, Relation, Task};
 
+use super::sql::{FromRow, change, select, value};
 use super::{Json, Millis, Word};
 
 pub fn save(db: &Connection, task: &Task) -> Result<()> {
@@ -34,9 +35,9 @@ pub fn save(db: &Connection, task: &Task) -> Result<()> {
         Millis(task.moved_at),
         task.closed
     ])?;
-    db.prepare_cached("DELETE FROM task_units WHERE task = ?")?.execute([&task.id])?;
+    change(db, "DELETE FROM task_units WHERE task = ?", [&task.id])?;
     for unit in &task.units {
-        db.prepare_cached("INSERT INTO task_units VALUES (?, ?)")?.execute([unit, &task.id])?;
+        change(db, "INSERT INTO task_units VALUES (?, ?)", [unit, &task.id])?;
     }
     Ok(())
 }
@@ -89,8 +90,8 @@ pub fn closed_and_paired(db: &Connection) -> Result<Vec<Task>> {
 /// The other tasks that one could have something in common with: those paired with it, the open ones that hold a unit,
 /// and the nearest in age that name one of these people.
 pub fn possible_kin<'a>(db: &Connection, task: &Task, people: impl IntoIterator<Item = &'a str>) -> Result<Vec<Task>> {
-    let mut found = select(db, "id IN (SELECT other FROM task_pairs WHERE task = ?)", [&task.id])?;
-    found.extend(select(db, "units != '[]' AND NOT closed", [])?);
+    let mut found: Vec<Task> = select(db, "id IN (SELECT other FROM task_pairs WHERE task = ?)", [&task.id])?;
+    found.extend(select::<Task>(db, "units != '[]' AND NOT closed", [])?);
     for person in people {
         for (prop, (side, order)) in
             ["owner", "asker"].map(|prop| [(prop, ("<", "DESC")), (prop, (">", "ASC"))]).concat()
@@ -99,7 +100,7 @@ pub fn possible_kin<'a>(db: &Connection, task: &Task, people: impl IntoIterator<
                 "NOT closed AND props ->> '$.{prop}.value' = ? AND (created_at, id) {side} (?, ?)
                  ORDER BY created_at {order}, id {order} LIMIT {NEIGHBOURS}"
             );
-            found.extend(select(db, &condition, params![person, Millis(task.created_at), task.id])?);
+            found.extend(select::<Task>(db, &condition, params![person, Millis(task.created_at), task.id])?);
         }
     }
     let mut seen = HashSet::from([task.id.clone()]);
@@ -126,47 +127,42 @@ pub fn related(db: &Connection, id: &str) -> Result<Vec<String>> {
 
 pub fn pair(db: &Connection, [one, other]: [&str; 2], relation: Relation, now: Timestamp) -> Result<()> {
     let sql = "INSERT OR REPLACE INTO task_pairs VALUES (?1, ?2, ?3, ?4), (?2, ?1, ?3, ?4)";
-    db.prepare_cached(sql)?.execute(params![one, other, Word(relation), Millis(now)])?;
-    Ok(())
+    change(db, sql, params![one, other, Word(relation), Millis(now)])
 }
 
 pub fn unpair(db: &Connection, [one, other]: [&str; 2], relation: Relation) -> Result<()> {
     let sql = "DELETE FROM task_pairs WHERE task IN (?1, ?2) AND other IN (?1, ?2) AND relation = ?3";
-    db.prepare_cached(sql)?.execute(params![one, other, Word(relation)])?;
-    Ok(())
+    change(db, sql, params![one, other, Word(relation)])
 }
 
 pub fn keep_undo(db: &Connection, taken: &str, undo: &Undo) -> Result<()> {
-    db.prepare_cached("INSERT OR REPLACE INTO task_merges VALUES (?, ?)")?.execute(params![taken, Json(undo)])?;
-    Ok(())
+    change(db, "INSERT OR REPLACE INTO task_merges VALUES (?, ?)", params![taken, Json(undo)])
 }
 
 pub fn take_undo(db: &Connection, taken: &str) -> Result<Undo> {
-    let mut delete = db.prepare_cached("DELETE FROM task_merges WHERE task = ? RETURNING undo")?;
-    Ok(delete.query_row([taken], |row| row.get::<_, Json<_>>(0))?.0)
+    Ok(value::<Json<_>>(db, "DELETE FROM task_merges WHERE task = ? RETURNING undo", [taken])?.0)
 }
 
-fn select(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Task>> {
-    let mut select = db.prepare_cached(&format!("SELECT * FROM tasks WHERE {condition}"))?;
-    Ok(select.query_map(params, task)?.collect::<Result<_, _>>()?)
-}
+impl FromRow for Task {
+    const SELECT: &str = "SELECT * FROM tasks";
 
-fn task(row: &Row) -> rusqlite::Result<Task> {
-    Ok(Task {
-        id: row.get(0)?,
-        title: row.get(1)?,
-        notes: row.get(2)?,
-        state: row.get(3)?,
-        captured_by_user: row.get(4)?,
-        clarified: row.get(5)?,
-        repo: row.get(6)?,
-        props: row.get::<_, Json<_>>(7)?.0,
-        units: row.get::<_, Json<_>>(8)?.0,
-        wake: row.get::<_, Option<Json<_>>>(9)?.map(|wake| wake.0),
-        merged_into: row.get(10)?,
-        created_at: row.get::<_, Millis>(11)?.0,
-        changed_at: row.get::<_, Millis>(12)?.0,
-        moved_at: row.get::<_, Millis>(13)?.0,
-        closed: row.get(14)?,
-    })
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            id: row.get(0)?,
+            title: row.get(1)?,
+            notes: row.get(2)?,
+            state: row.get(3)?,
+            captured_by_user: row.get(4)?,
+            clarified: row.get(5)?,
+            repo: row.get(6)?,
+            props: row.get::<_, Json<_>>(7)?.0,
+            units: row.get::<_, Json<_>>(8)?.0,
+            wake: row.get::<_, Option<Json<_>>>(9)?.map(|wake| wake.0),
+            merged_into: row.get(10)?,
+            created_at: row.get::<_, Millis>(11)?.0,
+            changed_at: row.get::<_, Millis>(12)?.0,
+            moved_at: row.get::<_, Millis>(13)?.0,
+            closed: row.get(14)?,
+        })
+    }
 }

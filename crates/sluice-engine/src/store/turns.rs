@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{Connection, Params, Row, params};
+use rusqlite::{Connection, Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sluice_core::turn::{Turn, TurnState};
 use sluice_core::workspace::Workspace;
 
 use super::events::{self, NewEvent};
+use super::sql::{FromRow, change, grouped, json, query, select, value};
 use super::{Json, Millis, Word};
 use crate::process::ProcessId;
 
@@ -24,7 +25,7 @@ pub fn send(db: &Connection, turn: &Turn, now: Timestamp) -> Result<Turn> {
     )?;
     let (chain, at) = (Json(chain), Millis(now));
     let values = params![unit, intent, stage, headless, guidance, workflow, chain, head, repo, closes_when_done, at];
-    let turn = insert.query_row(values, read)?;
+    let turn = insert.query_row(values, Turn::read)?;
     record(db, &turn)?;
     Ok(turn)
 }
@@ -32,20 +33,18 @@ pub fn send(db: &Connection, turn: &Turn, now: Timestamp) -> Result<Turn> {
 /// Moves an open turn and returns it; `None` if it had already ended, as when it was dismissed while it ran.
 pub fn move_to(db: &Connection, id: i64, state: TurnState, outcome: &str, now: Timestamp) -> Result<Option<Turn>> {
     let sql = format!("UPDATE turns SET state = ?, outcome = ?, moved_at = ? WHERE id = ? AND {OPEN} RETURNING *");
-    let moved = query(db, &sql, params![Word(state), outcome, Millis(now), id])?.pop();
+    let moved = query::<_, Vec<_>>(db, &sql, params![Word(state), outcome, Millis(now), id], Turn::read)?.pop();
     moved.iter().try_for_each(|turn| record(db, turn))?;
     Ok(moved)
 }
 
 pub fn set_owner(db: &Connection, id: i64, owner: Option<ProcessId>) -> Result<()> {
-    db.prepare_cached("UPDATE turns SET owner = ? WHERE id = ?")?.execute(params![owner.map(Json), id])?;
-    Ok(())
+    change(db, "UPDATE turns SET owner = ? WHERE id = ?", params![owner.map(Json), id])
 }
 
 /// Clears its owner, if that is still this process.
 pub fn disown(db: &Connection, id: i64, owner: ProcessId) -> Result<()> {
-    db.prepare_cached("UPDATE turns SET owner = NULL WHERE id = ? AND owner = ?")?.execute(params![id, Json(owner)])?;
-    Ok(())
+    change(db, "UPDATE turns SET owner = NULL WHERE id = ? AND owner = ?", params![id, Json(owner)])
 }
 
 /// The turns that could go on and that no live process works on: sent, cut short, or asked and since answered.
@@ -64,7 +63,7 @@ fn ownerless(db: &Connection, condition: &str) -> Result<Vec<Turn>> {
     let (mut rows, mut turns) = (select.query([])?, Vec::new());
     while let Some(row) = rows.next()? {
         if !row.get::<_, Option<Json<ProcessId>>>("owner")?.is_some_and(|owner| owner.0.is_alive()) {
-            turns.push(read(row)?);
+            turns.push(Turn::read(row)?);
         }
     }
     Ok(turns)
@@ -72,14 +71,11 @@ fn ownerless(db: &Connection, condition: &str) -> Result<Vec<Turn>> {
 
 /// Says why a started turn is not at work, with no event.
 pub fn remark(db: &Connection, id: i64, remark: &str) -> Result<()> {
-    db.prepare_cached("UPDATE turns SET outcome = ? WHERE id = ? AND state = 'started'")?
-        .execute(params![remark, id])?;
-    Ok(())
+    change(db, "UPDATE turns SET outcome = ? WHERE id = ? AND state = 'started'", params![remark, id])
 }
 
 pub fn leave_session(db: &Connection, id: i64, session: i64) -> Result<()> {
-    db.prepare_cached("UPDATE turns SET session = ? WHERE id = ?")?.execute([session, id])?;
-    Ok(())
+    change(db, "UPDATE turns SET session = ? WHERE id = ?", [session, id])
 }
 
 /// Stores what a turn learns as it works. Its state moves only by [`move_to`].
@@ -87,29 +83,25 @@ pub fn note(db: &Connection, turn: &Turn) -> Result<()> {
     let Turn { id, head, workspace, run, gate, session, question, answer, .. } = turn;
     let sql = "UPDATE turns SET head = ?, workspace = ?, run = ?, gate = ?, session = coalesce(?, session), question = ?, answer = ?
                WHERE id = ?";
-    db.prepare_cached(sql)?.execute(params![head, workspace, run, gate, session, question, answer, id])?;
-    Ok(())
+    change(db, sql, params![head, workspace, run, gate, session, question, answer, id])
 }
 
 pub fn await_gates(db: &Connection, id: i64, gates: &[i64]) -> Result<()> {
-    db.prepare_cached("UPDATE turns SET awaited = ? WHERE id = ?")?.execute(params![Json(gates), id])?;
-    Ok(())
+    change(db, "UPDATE turns SET awaited = ? WHERE id = ?", params![Json(gates), id])
 }
 
 pub fn keep_setup(db: &Connection, id: i64, setup: &impl Serialize) -> Result<()> {
-    db.prepare_cached("UPDATE turns SET setup = ? WHERE id = ?")?.execute(params![Json(setup), id])?;
-    Ok(())
+    change(db, "UPDATE turns SET setup = ? WHERE id = ?", params![Json(setup), id])
 }
 
 pub fn setup<T: DeserializeOwned>(db: &Connection, id: i64) -> Result<Option<T>> {
-    let mut select = db.prepare_cached("SELECT setup FROM turns WHERE id = ?")?;
-    Ok(select.query_row([id], |row| row.get::<_, Option<Json<T>>>(0))?.map(|setup| setup.0))
+    json(db, "SELECT setup FROM turns WHERE id = ?", [id])
 }
 
 /// How many turns workflows have sent since a time, on units other than pull requests.
 pub fn automatic_since(db: &Connection, since: Timestamp) -> Result<u32> {
     let sql = "SELECT count(*) FROM turns WHERE sent_at >= ? AND workflow IS NOT NULL AND unit NOT GLOB 'github:*'";
-    Ok(db.prepare_cached(sql)?.query_row([Millis(since)], |row| row.get(0))?)
+    value(db, sql, [Millis(since)])
 }
 
 pub fn get(db: &Connection, id: i64) -> Result<Option<Turn>> {
@@ -132,21 +124,13 @@ pub fn around(db: &Connection, workspace: &Workspace) -> Result<Vec<Turn>> {
     select(db, "workspace = ? OR unit IN (?, ?, ?) ORDER BY id", values)
 }
 
-pub fn open(db: &Connection) -> Result<Vec<Turn>> {
-    select(db, &format!("{OPEN} ORDER BY id"), [])
-}
-
 pub fn all(db: &Connection) -> Result<Vec<Turn>> {
     select(db, "true ORDER BY id", [])
 }
 
 /// Every unit's turns, oldest first.
 pub fn by_unit(db: &Connection) -> Result<HashMap<String, Vec<Turn>>> {
-    let mut units = HashMap::<_, Vec<_>>::new();
-    for turn in all(db)? {
-        units.entry(turn.unit.clone()).or_default().push(turn);
-    }
-    Ok(units)
+    query(db, "SELECT * FROM turns ORDER BY id", [], |row| Ok((row.get(1)?, Turn::read(row)?))).map(grouped)
 }
 
 /// Spelled as in the index `open_turns`, so that SQLite uses it.
@@ -160,37 +144,33 @@ fn record(db: &Connection, turn: &Turn) -> Result<()> {
     Ok(())
 }
 
-fn select(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Turn>> {
-    query(db, &format!("SELECT * FROM turns WHERE {condition}"), params)
-}
+impl FromRow for Turn {
+    const SELECT: &str = "SELECT * FROM turns";
 
-fn query(db: &Connection, sql: &str, params: impl Params) -> Result<Vec<Turn>> {
-    Ok(db.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
-}
-
-fn read(row: &Row) -> rusqlite::Result<Turn> {
-    Ok(Turn {
-        id: row.get(0)?,
-        unit: row.get(1)?,
-        seq: row.get(2)?,
-        intent: row.get(3)?,
-        stage: row.get(4)?,
-        headless: row.get(5)?,
-        guidance: row.get(6)?,
-        workflow: row.get(7)?,
-        chain: row.get::<_, Json<_>>(8)?.0,
-        head: row.get(9)?,
-        repo: row.get(10)?,
-        closes_when_done: row.get(11)?,
-        state: row.get::<_, Word<_>>(12)?.0,
-        outcome: row.get(13)?,
-        workspace: row.get(14)?,
-        run: row.get(15)?,
-        gate: row.get(16)?,
-        sent_at: row.get::<_, Millis>(17)?.0,
-        moved_at: row.get::<_, Millis>(18)?.0,
-        session: row.get(19)?,
-        question: row.get(20)?,
-        answer: row.get(21)?,
-    })
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            id: row.get(0)?,
+            unit: row.get(1)?,
+            seq: row.get(2)?,
+            intent: row.get(3)?,
+            stage: row.get(4)?,
+            headless: row.get(5)?,
+            guidance: row.get(6)?,
+            workflow: row.get(7)?,
+            chain: row.get::<_, Json<_>>(8)?.0,
+            head: row.get(9)?,
+            repo: row.get(10)?,
+            closes_when_done: row.get(11)?,
+            state: row.get::<_, Word<_>>(12)?.0,
+            outcome: row.get(13)?,
+            workspace: row.get(14)?,
+            run: row.get(15)?,
+            gate: row.get(16)?,
+            sent_at: row.get::<_, Millis>(17)?.0,
+            moved_at: row.get::<_, Millis>(18)?.0,
+            session: row.get(19)?,
+            question: row.get(20)?,
+            answer: row.get(21)?,
+        })
+    }
 }

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use anyhow::Result;
-use rusqlite::{Connection, Params, Row, params};
+use rusqlite::{Connection, Row, params};
 use sluice_core::workspace::Workspace;
 use sluice_core::workspace::unsaved::Inspection;
 
+use super::sql::{FromRow, change, select};
 use super::{Json, Millis, Word};
 
 /// Stores a workspace under a new id. A path that is known keeps its record, which is returned.
@@ -18,23 +19,20 @@ pub fn add(db: &Connection, workspace: &Workspace) -> Result<Workspace> {
          RETURNING *",
     )?;
     let values = params![path.to_string_lossy(), Word(role), main, repo, pull, task, branch, Millis(*created_at)];
-    Ok(insert.query_row(values, read)?)
+    Ok(insert.query_row(values, Workspace::read)?)
 }
 
 /// Notes the pull request that was opened from it.
 pub fn link(db: &Connection, id: i64, pull: &str) -> Result<()> {
-    db.prepare_cached("UPDATE workspaces SET pull = ? WHERE id = ?")?.execute(params![pull, id])?;
-    Ok(())
+    change(db, "UPDATE workspaces SET pull = ? WHERE id = ?", params![pull, id])
 }
 
 pub fn note(db: &Connection, id: i64, inspection: &Inspection) -> Result<()> {
-    db.prepare_cached("UPDATE workspaces SET inspection = ? WHERE id = ?")?.execute(params![Json(inspection), id])?;
-    Ok(())
+    change(db, "UPDATE workspaces SET inspection = ? WHERE id = ?", params![Json(inspection), id])
 }
 
 pub fn forget(db: &Connection, id: i64) -> Result<()> {
-    db.prepare_cached("DELETE FROM workspaces WHERE id = ?")?.execute([id])?;
-    Ok(())
+    change(db, "DELETE FROM workspaces WHERE id = ?", [id])
 }
 
 pub fn get(db: &Connection, id: i64) -> Result<Option<Workspace>> {
@@ -50,22 +48,21 @@ pub fn all(db: &Connection) -> Result<Vec<Workspace>> {
     select(db, "true ORDER BY id", [])
 }
 
-fn select(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Workspace>> {
-    let mut select = db.prepare_cached(&format!("SELECT * FROM workspaces WHERE {condition}"))?;
-    Ok(select.query_map(params, read)?.collect::<Result<_, _>>()?)
-}
+impl FromRow for Workspace {
+    const SELECT: &str = "SELECT * FROM workspaces";
 
-fn read(row: &Row) -> rusqlite::Result<Workspace> {
-    Ok(Workspace {
-        id: row.get(0)?,
-        path: row.get::<_, String>(1)?.into(),
-        role: row.get::<_, Word<_>>(2)?.0,
-        main: row.get(3)?,
-        repo: row.get(4)?,
-        pull: row.get(5)?,
-        task: row.get(6)?,
-        branch: row.get(7)?,
-        created_at: row.get::<_, Millis>(8)?.0,
-        inspection: row.get::<_, Option<Json<_>>>(9)?.map(|inspection| inspection.0),
-    })
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            id: row.get(0)?,
+            path: row.get::<_, String>(1)?.into(),
+            role: row.get::<_, Word<_>>(2)?.0,
+            main: row.get(3)?,
+            repo: row.get(4)?,
+            pull: row.get(5)?,
+            task: row.get(6)?,
+            branch: row.get(7)?,
+            created_at: row.get::<_, Millis>(8)?.0,
+            inspection: row.get::<_, Option<Json<_>>>(9)?.map(|inspection| inspection.0),
+        })
+    }
 }

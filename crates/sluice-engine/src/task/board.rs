@@ -46,7 +46,7 @@ fn around_units(db: &Connection, tasks: Vec<Task>) -> Result<Board> {
     if units.is_empty() {
         return Ok(board);
     }
-    board.links = links::of_units(db, &units)?;
+    board.links = links::of_units(db, &units)?.into_iter().map(|link| (link.unit.clone(), link)).collect();
     board.activity = activity(db, &units)?;
     for item in items::of_units(db, &units)? {
         board.items.entry(item.unit.clone()).or_default().push(item);

@@ -9,9 +9,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::Connection;
 use sluice_core::diagnostic::{Diagnostic, Problems};
-use sluice_core::task::link::PullState;
 use sluice_core::workspace::facts::Surveyed;
-use sluice_core::workspace::{Role, Workspace, repo_of_remote};
+use sluice_core::workspace::{Workspace, repo_of_remote};
 
 use crate::git::Git;
 use crate::store::{Store, links, sessions, turns, workspaces};
@@ -37,15 +36,9 @@ pub async fn add(store: &mut Store, folder: &Path) -> Result<Workspace> {
     let (main, repo) =
         (location.common == location.private, url.as_deref().and_then(repo_of_remote).unwrap_or_default());
     store.write(|db| {
-        let mut workspace = Workspace { path, main, repo, created_at: Timestamp::now(), ..Workspace::default() };
-        let on_its_branch = links::all(db)?.into_values().find(|link| {
-            link.pull.as_ref().is_some_and(|pull| {
-                let same = pull.repo.eq_ignore_ascii_case(&workspace.repo) && Some(&pull.branch) == branch.as_ref();
-                same && !main && !pull.fork && pull.state == PullState::Open
-            })
-        });
-        workspace.pull = on_its_branch.map(|link| link.unit);
-        workspaces::add(db, &Workspace { role: Role::None, ..workspace })
+        let link = branch.filter(|_| !main).map(|branch| links::open_pull_on(db, &repo, &branch)).transpose()?;
+        let (pull, created_at) = (link.flatten().map(|link| link.unit), Timestamp::now());
+        workspaces::add(db, &Workspace { path, main, repo, pull, created_at, ..Workspace::default() })
     })
 }
 
