@@ -142,12 +142,12 @@ impl std::error::Error for Problems {}
 pub struct Report {
     problems: RefCell<Vec<Diagnostic>>,
     /// A matrix or `[defaults]` shows one mistake to many nodes; it is reported once.
-    seen: RefCell<HashSet<(String, Option<usize>)>>,
+    seen: RefCell<HashSet<(String, Option<Place>)>>,
 }
 
 impl Report {
     pub fn add(&self, problem: Diagnostic) {
-        let identity = (problem.message.clone(), problem.span.as_ref().map(|span| span.range.start));
+        let identity = (problem.message.clone(), place(&problem));
         if !self.is_full() && self.seen.borrow_mut().insert(identity) {
             self.problems.borrow_mut().push(problem);
         }
@@ -170,14 +170,26 @@ impl Report {
     /// The value if nothing was reported, else the problems in the order of the file.
     pub fn finish<T>(&self, value: T) -> Result<T, Problems> {
         let mut problems = self.problems.take();
-        problems.sort_by_cached_key(|problem| problem.span.as_ref().map(|s| (s.source.path.clone(), s.range.start)));
+        problems.sort_by_cached_key(place);
         if problems.is_empty() { Ok(value) } else { Err(Problems(problems)) }
     }
 }
 
+/// A file and a byte in it.
+type Place = (String, usize);
+
+fn place(problem: &Diagnostic) -> Option<Place> {
+    problem.span.as_ref().map(|span| (span.source.path.clone(), span.range.start))
+}
+
+/// The known name that `typed` is a slip for: up to one edit in three letters, and one in a short word.
 pub fn near_name<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
-    let reach = typed.chars().count().div_ceil(3).min(8);
+    let reach = match typed.chars().count() {
+        0 | 1 => 0,
+        2..=4 => 1,
+        length => length.div_ceil(3).min(8),
+    };
     let close = known.into_iter().filter(|name| name.len().abs_diff(typed.len()) <= 4 * reach && name.len() <= 256);
     let scored = close.map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name));
     scored.filter(|(distance, _)| *distance <= reach).min_by_key(|(distance, _)| *distance).map(|(_, name)| name)
@@ -186,4 +198,30 @@ pub fn near_name<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> O
 /// Names for a message: `` `a`, `b` ``.
 pub fn quoted<S: fmt::Display>(names: impl IntoIterator<Item = S>) -> String {
     names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+}
+
+/// Why a regular expression was refused. The library draws the pattern above its last line, which has the cause.
+pub(crate) fn regex_cause(error: &regex::Error) -> String {
+    error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_slip_is_a_near_name() {
+        let near = |typed| near_name(typed, ["break", "n", "name", "depends_on"]);
+        assert_eq!(["nmae", "N", "brake", "depends"].map(near), ["name", "n", "break", "depends_on"].map(Some));
+        assert_eq!(["area", "x", "note", ""].map(near), [None; 4]);
+    }
+
+    #[test]
+    fn one_mistake_is_reported_once_for_each_file_that_has_it() {
+        let report = Report::default();
+        for path in ["b", "a", "b"] {
+            report.add(Diagnostic::new("wrong").at(Span { source: Source::new(path, "x"), range: 0..1 }));
+        }
+        assert_eq!(report.finish(()).unwrap_err().to_string(), "a:1:1: wrong\nb:1:1: wrong");
+    }
 }

@@ -1,38 +1,22 @@
 //! A gate is one decision that waits on a person. Pipelines and workflows open the same kind of thing.
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString, IntoStaticStr, VariantNames,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum GateKind {
-    /// A pipeline node's `approval`.
-    Approval,
-    Question,
-    Plan,
-    Draft,
-    Proposal,
-    Step,
-    Post,
-    Trust,
-}
+words! {
+    pub enum GateKind {
+        /// A pipeline node's `approval`.
+        Approval,
+        Question,
+        Plan,
+        Draft,
+        Proposal,
+        Step,
+        Post,
+        Trust,
+    }
 
-/// A gate is open, then settles once.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr, VariantNames,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum GateStatus {
-    Open,
-    Approved,
-    Rejected,
-    Answered,
-    Dismissed,
-    Superseded,
+    /// A gate is open, then settles once.
+    pub enum GateStatus { Open, Approved, Rejected, Answered, Dismissed, Superseded }
 }
 
 /// One way to settle a gate.

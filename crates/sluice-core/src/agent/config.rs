@@ -5,24 +5,16 @@ use std::sync::OnceLock;
 
 use regex::{RegexSet, RegexSetBuilder};
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, VariantNames};
 
 use super::permission::read_command;
 use crate::budget::Usage;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, regex_cause};
 use crate::document::{Field, Table};
 
 const FATAL_PATTERNS: [&str; 2] = ["No context found for instance", "(dependency|plugin) initialization failed"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum AgentKind {
-    Opencode,
-    Claude,
-    Codex,
-    Acp,
-    Command,
+words! {
+    pub enum AgentKind { Opencode, Claude, Codex, Acp, Command }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -130,8 +122,7 @@ fn read_pattern(field: &Field) -> Option<String> {
     match regex::Regex::new(field.str()?) {
         Ok(_) => field.string(),
         Err(error) => {
-            let cause = error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
-            let problem = Diagnostic::new(format!("this is not a regular expression: {cause}"));
+            let problem = Diagnostic::new(format!("this is not a regular expression: {}", regex_cause(&error)));
             field.reject(problem.help(r"to match a sign such as ( as it is, write '\('"))
         }
     }

@@ -58,6 +58,21 @@ impl Function {
         if fits { Ok(()) } else { Err(problem()) }
     }
 
+    /// The bytes that it would go through or add, to be allowed for before it does.
+    pub fn cost(self, arguments: &[&Value]) -> usize {
+        let length = |value: &Value| value.as_str().map_or(0, str::len);
+        match (self, arguments) {
+            (Self::Join, [list @ Value::List(items), separator]) => {
+                items.len().saturating_mul(separator.bulk()).saturating_add(list.bulk())
+            }
+            (Self::Eq | Self::Ne | Self::Lt | Self::Le | Self::Gt | Self::Ge, [first, others @ ..]) => {
+                others.iter().map(|other| length(other).min(length(first))).sum()
+            }
+            (Self::Printf, [Value::String(format), ..]) => print::padding(format),
+            _ => 0,
+        }
+    }
+
     /// Those that need only their arguments' values; `render` has the others.
     pub fn apply(self, arguments: &[&Value]) -> Result<Value, String> {
         let ordered = |a: &Value, b: &Value| order(a, b).ok_or_else(|| incomparable(a, b));

@@ -105,7 +105,7 @@ impl Template {
         if !text.value.contains("{{") {
             return Ok(Self { text: text.clone(), pieces: None, reads: Vec::new() });
         }
-        let mut pieces = parse::parse(&text.value).map_err(|fault| fault.locate(text))?;
+        let mut pieces = parse::parse(&text.value, shape).map_err(|fault| fault.locate(text))?;
         let reads = check::resolve(&mut pieces, shape)
             .map_err(|faults| Problems(faults.into_iter().map(|fault| fault.locate(text)).collect()))?;
         Ok(Self { text: text.clone(), pieces: Some(pieces), reads })

@@ -7,18 +7,20 @@ use std::vec::IntoIter;
 
 use strum::VariantNames;
 
-use super::Fault;
 use super::functions::Function;
 use super::lex::{Item, Kind, Token, lex};
 use super::tree::{Arm, Expr, Form, Piece, Variable};
-use crate::diagnostic::{Diagnostic, near_name};
+use super::{Fault, LITERAL_BRACES, Shape};
+use crate::diagnostic::{Diagnostic, near_name, quoted};
 use crate::predicate::DEEPEST;
 
 const KEYWORDS: [&str; 7] = ["if", "else", "end", "range", "with", "break", "continue"];
 
-pub fn parse(source: &str) -> Result<Vec<Piece>, Fault> {
+/// `root` serves only to tell what an unknown word was meant to be.
+pub fn parse(source: &str, root: &Shape) -> Result<Vec<Piece>, Fault> {
     let mut parser = Parser {
         source,
+        root,
         items: lex(source)?.into_iter(),
         tokens: Vec::new().into_iter().peekable(),
         action: 0..0,
@@ -42,8 +44,17 @@ enum Stop {
     Finished,
 }
 
+/// Where an operand stands in its command.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    First,
+    AfterPipe,
+    Argument,
+}
+
 struct Parser<'a> {
     source: &'a str,
+    root: &'a Shape,
     items: IntoIter<Item<'a>>,
     /// What is left of the current action, and its place.
     tokens: Peekable<IntoIter<Token<'a>>>,
@@ -214,10 +225,10 @@ impl<'a> Parser<'a> {
 
     /// A value, or a function and its arguments. What is piped in is the last argument.
     fn command(&mut self, piped: Option<Expr>) -> Result<Expr, Fault> {
-        let mut first = self.operand()?;
+        let mut first = self.operand(if piped.is_some() { Role::AfterPipe } else { Role::First })?;
         let mut arguments = Vec::new();
-        while self.tokens.peek().is_some_and(|token| !matches!(token.kind, Kind::Pipe | Kind::Close)) {
-            arguments.push(self.operand()?);
+        while self.has_argument() {
+            arguments.push(self.operand(Role::Argument)?);
         }
         let range = first.range.start..arguments.last().unwrap_or(&first).range.end;
         arguments.extend(piped);
@@ -235,7 +246,11 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn operand(&mut self) -> Result<Expr, Fault> {
+    fn has_argument(&mut self) -> bool {
+        self.tokens.peek().is_some_and(|token| !matches!(token.kind, Kind::Pipe | Kind::Close))
+    }
+
+    fn operand(&mut self, role: Role) -> Result<Expr, Fault> {
         let Some(Token { kind, range }) = self.tokens.next() else { return Err(self.unexpected(None)) };
         let leaf = |form| Expr::new(form, Vec::new(), range.clone());
         let field = |name: &str| Form::Field { name: name.to_owned(), declared: false };
@@ -245,7 +260,10 @@ impl<'a> Parser<'a> {
             Kind::Variable("$") => leaf(Form::Root),
             Kind::Variable(name) => leaf(Form::Variable(self.variable(name, &range)?)),
             Kind::Literal(value) => leaf(Form::Literal(value)),
-            Kind::Word(word) => leaf(Form::Call(word.parse().map_err(|_| Fault::new(unknown_word(word), &range))?)),
+            Kind::Word(word) => match word.parse() {
+                Ok(function) => leaf(Form::Call(function)),
+                Err(_) => return Err(Fault::new(self.unknown_word(word, range.start, role), &range)),
+            },
             Kind::Open => {
                 let inner = self.nested(Self::pipeline)?;
                 let close = self.tokens.next().ok_or_else(|| Fault::say("this `(` has no `)`", &range))?;
@@ -261,6 +279,41 @@ impl<'a> Parser<'a> {
         }
         Ok(value)
     }
+
+    /// Suggests only what could stand in the word's place.
+    fn unknown_word(&mut self, word: &str, at: usize, role: Role) -> Diagnostic {
+        if KEYWORDS.contains(&word) {
+            return Diagnostic::new(format!("`{word}` cannot be used here"));
+        }
+        let is_called = role == Role::AfterPipe || (role == Role::First && self.has_argument());
+        let opens_action = self.source[self.action.start..at].trim_start_matches(['{', '-']).trim().is_empty();
+        let fits = |keyword: &&str| match *keyword {
+            "else" => self.depth > 0,
+            "end" => self.depth > 0 && !is_called,
+            "break" | "continue" => self.loops > 0 && !is_called,
+            _ => is_called,
+        };
+        let keywords = KEYWORDS.into_iter().filter(fits).filter(|_| opens_action);
+        let help = if is_called {
+            let functions = Function::VARIANTS.iter().copied().filter(|name| !name.starts_with('.'));
+            match near_name(word, functions.clone().chain(keywords)) {
+                _ if matches!(word, "define" | "template" | "block") => "one template cannot call another".to_owned(),
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("choose from {}", quoted(functions)),
+            }
+        } else {
+            let fields = if let Shape::Record(fields) = self.root { &fields[..] } else { &[] };
+            let names = fields.iter().map(|(name, _)| &**name).filter(|name| !name.contains(['-', '.']));
+            // A block may have moved the dot.
+            let top = if self.depth > 0 { "$." } else { "." };
+            match (near_name(word, names), near_name(word, keywords)) {
+                (Some(name), _) => format!("did you mean `{top}{name}`?"),
+                (None, Some(keyword)) => format!("did you mean `{keyword}`?"),
+                (None, None) => format!("a value starts with a dot, `.{word}`; {LITERAL_BRACES}"),
+            }
+        };
+        Diagnostic::new(format!("unknown {} `{word}`", if is_called { "function" } else { "word" })).help(help)
+    }
 }
 
 fn node(form: Form, operands: Vec<Expr>, range: Range<usize>) -> Result<Expr, Fault> {
@@ -270,14 +323,4 @@ fn node(form: Form, operands: Vec<Expr>, range: Range<usize>) -> Result<Expr, Fa
 
 fn too_deep(range: &Range<usize>) -> Fault {
     Fault::say(format!("this template nests more than {DEEPEST} levels deep"), range)
-}
-
-fn unknown_word(word: &str) -> Diagnostic {
-    let problem = Diagnostic::new(format!("unknown function `{word}`"));
-    match near_name(word, Function::VARIANTS.iter().chain(&KEYWORDS).copied()) {
-        _ if KEYWORDS.contains(&word) => Diagnostic::new(format!("`{word}` cannot be used here")),
-        _ if matches!(word, "define" | "template" | "block") => problem.help("one template cannot call another"),
-        Some(near) => problem.help(format!("did you mean `{near}`? A value starts with a dot: `.{word}`")),
-        None => problem.help(format!("a value starts with a dot, `.{word}`; {}", super::LITERAL_BRACES)),
-    }
 }

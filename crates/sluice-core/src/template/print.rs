@@ -81,9 +81,17 @@ fn next_verb<'a>(format: &mut &'a str, out: &mut String) -> Result<Option<Verb<'
     }
 }
 
-pub fn count_verbs(mut format: &str) -> Result<usize, String> {
-    std::iter::from_fn(|| next_verb(&mut format, &mut String::new()).transpose())
-        .try_fold(0, |n, verb| verb.map(|_| n + 1))
+fn verbs(mut format: &str) -> impl Iterator<Item = Result<Verb<'_>, String>> {
+    std::iter::from_fn(move || next_verb(&mut format, &mut String::new()).transpose())
+}
+
+pub fn count_verbs(format: &str) -> Result<usize, String> {
+    verbs(format).try_fold(0, |count, verb| verb.map(|_| count + 1))
+}
+
+/// The most that a format's widths and precisions can add to its values.
+pub fn padding(format: &str) -> usize {
+    verbs(format).map_while(Result::ok).map(|verb| verb.width + verb.precision.unwrap_or(0)).sum()
 }
 
 pub fn printf(mut format: &str, values: &[&Value]) -> Result<String, String> {

@@ -11,7 +11,7 @@ use super::{Data, Fault, Value, layout, print};
 use crate::diagnostic::Diagnostic;
 use crate::predicate::{self, ZERO_TIME};
 
-/// Every byte that a render writes or copies counts towards this, and so does every step.
+/// Every byte that a render writes, copies or compares counts towards this, and so does every step.
 const ALLOWANCE: usize = 128 << 20;
 const STEP: usize = 16;
 
@@ -239,9 +239,7 @@ impl<'a> Render<'a> {
                 let held = operands.iter().map(argument).collect::<Result<Vec<_>, _>>()?;
                 let values: Vec<_> = held.iter().map(Held::value).collect();
                 let values: Vec<&Value> = values.iter().map(AsRef::as_ref).collect();
-                if let (Function::Join, [list @ Value::List(items), separator]) = (function, values.as_slice()) {
-                    self.spend(items.len().saturating_mul(separator.bulk()).saturating_add(list.bulk()), call)?;
-                }
+                self.spend(function.cost(&values), call)?;
                 function.apply(&values).map(Held::owned).map_err(|message| Fault::say(message, &call.range))
             }
         }

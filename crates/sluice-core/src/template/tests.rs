@@ -85,7 +85,6 @@ fn a_mistake_fails_at_load_even_in_a_branch_that_is_not_taken() {
         {{range .list}}{{.name}}{{end}} => load [.name] unknown name `name` (`range` and `with` move the dot; write `$.name`…
         {{index .Facts "pr.titel"}} => load [index .Facts "pr.titel"] unknown name `pr.titel` (did you mean `pr.title`?)
         {{.Facts.pr.title}} => load [.Facts.pr] unknown name `pr` (read a name with dots in it as `index .Facts "pr.title"`)
-        {{name}} => load [name] unknown function `name` (…
         {{if true}}{{$x := 1}}{{end}}{{$x}} => load [$x] unknown variable `$x`
         {{.my-name}} => load [-] unexpected `-` in an action (read a name with a dash…
         {{if .n == 1}}{{end}} => load [=] unexpected `=` in an action (there are no operators…
@@ -97,6 +96,28 @@ fn a_mistake_fails_at_load_even_in_a_branch_that_is_not_taken() {
         {{end}} => load [{{end}}] there is no `if`…
         {{break}} => load [break] `break` cannot be used here
         {{.name => load [{{] this `{{` has no `}}`…
+        "#,
+    );
+}
+
+#[test]
+fn a_suggestion_could_stand_where_the_word_does() {
+    check(
+        r#"
+        {{area}} => load [area] unknown word `area` (a value starts with a dot, `.area`; to write two braces…
+        {{range .list}}{{area}}{{end}} => load [area] unknown word `area` (a value starts with a dot…
+        {{brake}} => load [brake] unknown word `brake` (a value starts with a dot…
+        {{range .list}}{{- brake}}{{end}} => load [brake] unknown word `brake` (did you mean `break`?)
+        {{range .list}}{{len brake}}{{end}} => load [brake] unknown word `brake` (a value starts with a dot…
+        {{if .n}}{{endif}} => load [endif] unknown word `endif` (did you mean `end`?)
+        {{name}} => load [name] unknown word `name` (did you mean `.name`?)
+        {{with .n}}{{join lst ","}}{{end}} => load [lst] unknown word `lst` (did you mean `$.list`?)
+        {{point}} => load [point] unknown word `point` (a value starts with a dot…
+        {{pritn 1}} => load [pritn] unknown function `pritn` (did you mean `print`?)
+        {{.list | lenn}} => load [lenn] unknown function `lenn` (did you mean `len`?)
+        {{rnage .list}} => load [rnage] unknown function `rnage` (did you mean `range`?)
+        {{not (rnage .list)}} => load [rnage] unknown function `rnage` (choose from `and`, `or`,…
+        {{template "x"}} => load [template] unknown function `template` (one template cannot call another)
         "#,
     );
 }
@@ -134,7 +155,9 @@ fn every_way_to_nest_works_up_to_the_limit_and_is_refused_past_it() {
 #[test]
 fn a_render_cannot_grow_without_bound() {
     let doubling = r#"{{$x := "x"}}{{range 100}}{{$x = print $x $x}}{{end}}"#;
-    for source in [doubling.to_owned(), format!("{{{{range 9000000000}}}}{}{{{{end}}}}", "x".repeat(10_000))] {
+    let for_ever = |body: String| format!("{{{{range 9000000000}}}}{body}{{{{end}}}}");
+    let comparing = format!("{{{{if eq `{0}` `{0}`}}}}{{{{end}}}}", "x".repeat(1 << 20));
+    for source in [doubling.to_owned(), for_ever("x".repeat(10_000)), for_ever(comparing)] {
         assert!(outcome(&source).contains("more than 128 MiB"));
     }
 }
