@@ -75,7 +75,7 @@ impl<'e> Evaluation<'e> {
                 self.with(list, locals, |list| self.quantify(*quantifier, elements(list), body, *cost, locals))
             }
             Test::Handled(mark, fact) => self.with(fact, locals, |fact| Ok(is_handled(fact, self.env.mark(mark)))),
-            Test::HasFront(key) => Ok(self.env.front(key).is_some()),
+            Test::HasFront(key) => Ok(self.front(key)?.is_some()),
             Test::HasField(map, key) => self.with(map, locals, |map| Ok(map.field(key).is_some())),
             Test::Exists(path) => self.with(path, locals, |path| {
                 self.spend(LOOKING_FOR_A_FILE)?;
@@ -128,12 +128,9 @@ impl<'e> Evaluation<'e> {
                 let local = std::iter::successors(locals, |local| local.outer).nth(*depth);
                 Ok(Cow::Borrowed(local.map_or(&Value::Null, |local| local.value)))
             }
-            Node::Front(key) => {
-                let value = self.env.front(key).ok_or_else(|| {
-                    EvalError::new(format_args!("the front matter has no `{key}`; test for it with `has(front.{key})`"))
-                })?;
-                self.spend(weight(&value)).map(|()| value)
-            }
+            Node::Front(key) => self.front(key)?.ok_or_else(|| {
+                EvalError::new(format_args!("the front matter has no `{key}`; test for it with `has(front.{key})`"))
+            }),
             Node::Field(map, key) => Value::part(self.value(map, locals)?, |map| {
                 map.field(key).ok_or_else(|| EvalError::new(format_args!("{map} has no field `{key}`")))
             }),
@@ -160,6 +157,13 @@ impl<'e> Evaluation<'e> {
                 binary(*operation, left, right).map(Cow::Owned)
             }),
         }
+    }
+
+    /// Each reading may be a new copy, so none is made once the allowance is spent.
+    fn front(&self, key: &str) -> Result<Option<Cow<'e, Value>>, EvalError> {
+        self.spend(0)?;
+        let value = self.env.front(key);
+        self.spend(value.as_deref().map_or(0, weight)).map(|()| value)
     }
 
     fn contains(&self, items: &[Value], wanted: &Value) -> Result<bool, EvalError> {
@@ -229,11 +233,11 @@ fn elements(value: &Value) -> &[Value] {
 }
 
 /// The steps that it takes to look through a value.
-#[inline]
 fn weight(value: &Value) -> usize {
     match value {
         Value::String(text) => text.len() / 64,
-        Value::List(items) => items.len(),
+        Value::List(items) => items.iter().map(|item| 1 + weight(item)).sum(),
+        Value::Map(fields) => fields.iter().map(|(_, value)| 1 + weight(value)).sum(),
         _ => 0,
     }
 }

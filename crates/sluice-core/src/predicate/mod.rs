@@ -218,10 +218,6 @@ impl Predicate {
         &self.uses.marks
     }
 
-    pub fn reads_front(&self) -> bool {
-        !self.uses.front.is_empty()
-    }
-
     /// The slot and the literal of each top-level term `name == "literal"`.
     pub fn pins(&self) -> impl Iterator<Item = (usize, &str)> {
         self.terms.iter().filter_map(|term| match term {
@@ -240,6 +236,7 @@ impl Predicate {
 
     /// Each top-level term with its result and the values that it reads.
     pub fn explain(&self, env: &dyn Env) -> Vec<Term> {
+        let evaluation = Evaluation::new(env);
         let explain = |(term, range): (&Test, &Range<usize>)| {
             let names = self.uses.names.iter().filter(|read| range.contains(&read.range.start));
             let names = names.map(|read| (read.name.clone(), env.get(read.slot).unwrap_or(read.ty.zero()).clone()));
@@ -254,7 +251,7 @@ impl Predicate {
                 }
             }
             let text = one_line(&self.text()[range.clone()]);
-            Term { text, result: Evaluation::new(env).test(term, None), values }
+            Term { text, result: evaluation.test(term, None), values }
         };
         self.terms.iter().zip(&self.ranges).map(explain).collect()
     }

@@ -9,6 +9,7 @@ use regex::{Regex, RegexBuilder};
 use super::tree::{Binary, Comparison, Unary, Wanted};
 use super::value::seconds;
 use super::{EvalError, Value, ZERO_TIME};
+use crate::diagnostic::regex_cause;
 
 /// `None` when the two have no order between them.
 #[inline]
@@ -187,10 +188,17 @@ fn bounded_time(time: Option<Timestamp>) -> Result<Value, EvalError> {
 }
 
 pub fn pattern(text: &str) -> Result<Regex, EvalError> {
-    RegexBuilder::new(text).size_limit(4 << 20).build().map_err(|error| {
-        // The library draws the pattern above its last line, which has the cause.
-        let drawn = error.to_string();
-        let cause = drawn.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        EvalError::new(format_args!("not a regular expression: {cause}"))
-    })
+    RegexBuilder::new(text).size_limit(4 << 20).build().map_err(not_a_pattern)
+}
+
+/// Checks a pattern's syntax and builds nothing.
+pub fn check_pattern(text: &str) -> Result<(), EvalError> {
+    match RegexBuilder::new(text).size_limit(0).build() {
+        Ok(_) | Err(regex::Error::CompiledTooBig(_)) => Ok(()),
+        Err(error) => Err(not_a_pattern(error)),
+    }
+}
+
+fn not_a_pattern(error: regex::Error) -> EvalError {
+    EvalError::new(format_args!("not a regular expression: {}", regex_cause(&error)))
 }

@@ -131,7 +131,7 @@ pub enum Search {
     Contains,
     StartsWith,
     EndsWith,
-    /// With a pattern that is not a literal.
+    /// With a pattern that was not compiled at load.
     Matches,
 }
 

@@ -53,6 +53,12 @@ impl Sandbox {
         self.finish(&mut self.command(args))
     }
 
+    /// The same with at most 500 MB of memory and 30 s of processor time.
+    pub fn capped(&self, args: &[&str]) -> Ran {
+        let script = ["-c", r#"ulimit -d 500000; ulimit -t 30; exec "$0" "$@""#, env!("CARGO_BIN_EXE_sluice")];
+        self.finish(self.program("sh", &script).args(args))
+    }
+
     /// Runs a command to its end. The sandbox's path reads as `$ROOT` in what it printed.
     pub fn finish(&self, command: &mut Command) -> Ran {
         let output = command.output().unwrap();

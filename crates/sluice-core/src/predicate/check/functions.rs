@@ -7,6 +7,9 @@ use crate::predicate::syntax::Syntax;
 use crate::predicate::tree::{Search, Test, Unary};
 use crate::predicate::{Extension, MarkRead, Type, Value, operations};
 
+/// A few letters of a pattern can compile to megabytes, so any more than these are compiled when they are used.
+const MOST_COMPILED: usize = 50;
+
 /// Each function and macro, with an example of its use.
 const USAGE: [(&str, &str); 14] = [
     ("size", "size(list)"),
@@ -44,7 +47,7 @@ impl Checker<'_> {
             ("handled", false, [_, _]) | ("exists", false, [_]) => {
                 self.reject(syntax, Diagnostic::new(format!("`{name}(…)` cannot be used in this predicate")))
             }
-            _ => self.reject(syntax, misuse(name)),
+            _ => self.reject(syntax, self.misuse(name)),
         }
     }
 
@@ -57,7 +60,7 @@ impl Checker<'_> {
             (Unary::Duration, Ty::Open | Ty::String | Ty::Duration) => Ty::Duration,
             (Unary::Timestamp, Ty::Open | Ty::Int | Ty::String | Ty::Timestamp) => Ty::Timestamp,
             (_, ty) => {
-                let problem = Diagnostic { message: format!("`{name}` cannot take {ty}"), ..misuse(name) };
+                let problem = Diagnostic { message: format!("`{name}` cannot take {ty}"), ..self.misuse(name) };
                 return self.reject(operand, problem);
             }
         };
@@ -66,19 +69,26 @@ impl Checker<'_> {
 
     fn search(&mut self, search: Search, text: &Syntax, part: &Syntax) -> Typed {
         let (haystack, needle) = (self.expect(text, &Ty::String), self.expect(part, &Ty::String));
-        match (search, needle.constant()) {
-            (Search::Matches, Some(Value::String(pattern))) => match operations::pattern(pattern) {
-                Ok(pattern) => Test::Matches(haystack.node, pattern).into(),
-                Err(error) => self.reject(part, Diagnostic::new(error.to_string())),
-            },
-            _ => Test::Search(search, haystack.node, needle.node).into(),
+        if let (Search::Matches, Some(Value::String(pattern))) = (search, needle.constant()) {
+            self.patterns += 1;
+            let compiled = match self.patterns <= MOST_COMPILED {
+                true => operations::pattern(pattern).map(Some),
+                false => operations::check_pattern(pattern).map(|()| None),
+            };
+            match compiled {
+                Ok(Some(pattern)) => return Test::Matches(haystack.node, pattern).into(),
+                Ok(None) => {}
+                Err(error) => return self.reject(part, Diagnostic::new(error.to_string())),
+            }
         }
+        Test::Search(search, haystack.node, needle.node).into()
     }
 
     fn handled(&mut self, mark: &Syntax, fact: &Syntax) -> Typed {
         let (name, value) = (self.expect(mark, &Ty::String), self.value(fact));
         let Some(Value::String(name)) = name.constant() else {
-            return self.reject(mark, Diagnostic { message: "a mark's name is a literal".into(), ..misuse("handled") });
+            return self
+                .reject(mark, Diagnostic { message: "a mark's name is a literal".into(), ..self.misuse("handled") });
         };
         let ty = match value.ty {
             Ty::String => Type::String,
@@ -90,13 +100,17 @@ impl Checker<'_> {
         self.uses.marks.push(MarkRead { name: name.clone(), ty, range: mark.range.clone() });
         Test::Handled(name.clone(), or_zero(value.node)).into()
     }
-}
 
-fn misuse(name: &str) -> Diagnostic {
-    match USAGE.iter().find(|(known, _)| *known == name) {
-        Some((_, usage)) => {
-            Diagnostic::new(format!("`{name}` is not called this way")).help(format!("write `{usage}`"))
+    fn misuse(&self, name: &str) -> Diagnostic {
+        if let Some((_, usage)) = USAGE.iter().find(|(known, _)| *known == name) {
+            return Diagnostic::new(format!("`{name}` is not called this way")).help(format!("write `{usage}`"));
         }
-        None => Diagnostic::new(format!("unknown function `{name}`")).suggest(name, USAGE.map(|(known, _)| known)),
+        let is_offered = |known: &&str| match *known {
+            "handled" => self.scope.offers(Extension::Marks),
+            "has" => self.scope.offers(Extension::Artifacts),
+            _ => true,
+        };
+        let known = USAGE.iter().map(|(known, _)| *known).filter(is_offered);
+        Diagnostic::new(format!("unknown function `{name}`")).suggest(name, known)
     }
 }

@@ -128,12 +128,14 @@ pub struct Checker<'a> {
     /// The variables of the enclosing macros, outermost first.
     locals: Vec<(String, Ty)>,
     uses: Uses,
+    /// How many literal patterns it has met.
+    patterns: usize,
     problems: Vec<Diagnostic>,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(text: &'a Text, scope: &'a dyn Scope) -> Self {
-        Self { text, scope, locals: Vec::new(), uses: Uses::default(), problems: Vec::new() }
+        Self { text, scope, locals: Vec::new(), uses: Uses::default(), patterns: 0, problems: Vec::new() }
     }
 
     pub fn finish(self) -> Result<Uses, Problems> {

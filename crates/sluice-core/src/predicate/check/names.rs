@@ -1,7 +1,7 @@
 //! Resolves a dotted name: a macro's variable, a key of the front matter, or one that the scope declares.
 
 use super::{Checker, Ty, Typed};
-use crate::diagnostic::{Diagnostic, near_name};
+use crate::diagnostic::Diagnostic;
 use crate::predicate::syntax::{Form, Syntax};
 use crate::predicate::tree::{Node, Test};
 use crate::predicate::{Declaration, Extension, Read, Type};
@@ -85,10 +85,10 @@ impl Checker<'_> {
         known.extend(self.locals.iter().map(|(local, _)| local.clone()));
         let problem = Diagnostic::new(format!("unknown name `{name}`"));
         let qualified = known.iter().find(|known| known.strip_suffix(name).is_some_and(|start| start.ends_with('.')));
-        let problem = match (qualified, near_name(name, ["true", "false"])) {
-            (Some(qualified), _) => problem.help(format!("did you mean `{qualified}`?")),
-            (None, Some(word)) if word.eq_ignore_ascii_case(name) => problem.help(format!("did you mean `{word}`?")),
-            (None, _) => problem.suggest(name, known),
+        let literal = ["true", "false"].into_iter().find(|word| word.eq_ignore_ascii_case(name));
+        let problem = match qualified.map(String::as_str).or(literal) {
+            Some(meant) => problem.help(format!("did you mean `{meant}`?")),
+            None => problem.suggest(name, known),
         };
         self.reject(syntax, problem)
     }

@@ -185,6 +185,7 @@ fn front_matter_takes_its_type_from_its_use() {
         !front.status => error: `front.status` is "stub", not a bool
         front => [front] `front` needs a key
         handled("w/head", pr.head) => [handled("w/head", pr.head)] `handled(…)` cannot be used
+        handle("w/head", pr.head) => [handle("w/head", pr.head)] unknown function `handle` (choose from `size`
         "#,
     );
 }
@@ -293,4 +294,22 @@ fn nested_macros_cannot_run_for_ever() {
     let source = format!("{}pr.mine{}", "[1, 2, 3, 4, 5].all(x, ".repeat(40), ")".repeat(40));
     let source = source.replace("pr.mine", &format!("pr.head != '{}'", "x".repeat(1000)));
     assert!(outcome(&world(Extension::Marks), &source).contains("takes more than 20000000 steps"));
+}
+
+#[test]
+fn the_steps_count_what_lies_deep_in_front_matter() {
+    let mut world = world(Extension::Artifacts);
+    let list: Value = (0..5000_i64).collect();
+    world.front = Value::map([("list", list.clone()), ("deep", Value::map([("list", list)]))]);
+    for body in ["has(front.deep)", "size(front.deep) > 0"] {
+        let found = outcome(&world, &format!("front.list.all(x, {body})"));
+        assert!(found.contains("takes more than 20000000 steps"), "{body}: {found}");
+    }
+}
+
+#[test]
+fn patterns_past_those_compiled_at_load_are_checked_and_match_all_the_same() {
+    let ending = |last| outcome(&world(Extension::Marks), &("pr.head.matches('x') || ".repeat(60) + last));
+    assert_eq!(["pr.head.matches('^a.c$')", "pr.head.matches('^b')"].map(ending), ["true", "false"]);
+    assert_eq!(ending("pr.head.matches('(')"), "['('] not a regular expression: unclosed group");
 }
