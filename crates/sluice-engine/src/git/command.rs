@@ -91,11 +91,6 @@ impl Command {
         self.input(paths.into_iter().flat_map(terminated).collect::<Vec<u8>>())
     }
 
-    pub fn deadline(mut self, deadline: Duration) -> Self {
-        self.deadline = deadline;
-        self
-    }
-
     /// What it printed, whatever its exit status.
     pub async fn output(mut self) -> Result<Output> {
         self.program.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
@@ -176,5 +171,28 @@ impl Drop for Group {
                 let _ = kill_process_group(leader, signal);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::git::Git;
+
+    #[tokio::test]
+    async fn a_git_that_hangs_is_ended_at_its_deadline() {
+        let folder = tempfile::tempdir().unwrap();
+        let hang = Git::at(folder.path()).command("-c").args(["alias.hang=!sleep 600", "hang"]);
+        let error = Command { deadline: Duration::from_millis(50), ..hang }.run().await.unwrap_err();
+        assert!(error.to_string().contains("did not finish"), "{error}");
+    }
+
+    #[tokio::test]
+    async fn asking_for_a_password_fails_instead_of_prompting() {
+        let folder = tempfile::tempdir().unwrap();
+        let ask = Git::at(folder.path()).command("credential").arg("fill").input("url=https://example.invalid\n\n");
+        let ask = ask.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+        let error = ask.run().await.unwrap_err();
+        assert!(error.to_string().contains("terminal prompts disabled"), "{error}");
     }
 }

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 pub use self::command::{Command, Output, entries};
 pub use self::project::Project;
 pub use self::tree::{Change, Commit, Merge, Stage, name_some};
-pub use crate::lock::Lock;
+use crate::lock::Lock;
 
 /// git, as run in one directory.
 #[derive(Debug, Clone)]
@@ -37,7 +37,6 @@ pub struct Location {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Worktree {
     pub path: PathBuf,
-    pub head: Option<String>,
     /// Without `refs/heads/`. `None` on a detached HEAD.
     pub branch: Option<String>,
 }
@@ -117,39 +116,19 @@ impl Git {
         let listing = self.command("worktree").args(["list", "--porcelain", "-z"]).bytes().await?;
         let mut worktrees: Vec<Worktree> = Vec::new();
         for entry in entries(&listing).map(OsStr::as_bytes) {
-            let text =
-                |prefix: &[u8]| entry.strip_prefix(prefix).map(|rest| String::from_utf8_lossy(rest).into_owned());
             if let Some(path) = entry.strip_prefix(b"worktree ") {
-                worktrees.push(Worktree { path: OsStr::from_bytes(path).into(), head: None, branch: None });
-            } else if let Some(worktree) = worktrees.last_mut() {
-                worktree.head = worktree.head.take().or(text(b"HEAD "));
-                worktree.branch = worktree.branch.take().or(text(b"branch refs/heads/"));
+                worktrees.push(Worktree { path: OsStr::from_bytes(path).into(), branch: None });
+            } else if let Some((branch, worktree)) = entry.strip_prefix(b"branch refs/heads/").zip(worktrees.last_mut())
+            {
+                worktree.branch = Some(String::from_utf8_lossy(branch).into_owned());
             }
         }
         Ok(worktrees)
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use std::time::Duration;
-
-    use super::*;
-
-    #[tokio::test]
-    async fn a_git_that_hangs_is_ended_at_its_deadline() {
-        let folder = tempfile::tempdir().unwrap();
-        let hang = Git::at(folder.path()).command("-c").args(["alias.hang=!sleep 600", "hang"]);
-        let error = hang.deadline(Duration::from_millis(50)).run().await.unwrap_err();
-        assert!(error.to_string().contains("did not finish"), "{error}");
-    }
-
-    #[tokio::test]
-    async fn asking_for_a_password_fails_instead_of_prompting() {
-        let folder = tempfile::tempdir().unwrap();
-        let ask = Git::at(folder.path()).command("credential").arg("fill").input("url=https://example.invalid\n\n");
-        let ask = ask.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
-        let error = ask.run().await.unwrap_err();
-        assert!(error.to_string().contains("terminal prompts disabled"), "{error}");
-    }
+/// Whether a file below `top` lies behind a link or in another repository, where git neither takes it nor tells of it.
+pub fn is_out_of_reach(top: &Path, file: &Path) -> bool {
+    let mut folders = file.ancestors().skip(1).take_while(|folder| *folder != top);
+    folders.any(|folder| folder.is_symlink() || folder.join(".git").exists())
 }

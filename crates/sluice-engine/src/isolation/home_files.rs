@@ -8,7 +8,7 @@ use anyhow::Result;
 use sluice_core::pipeline::definition::Output;
 use sluice_core::pipeline::reading::Listing;
 
-use crate::git::Git;
+use crate::git::{Git, is_out_of_reach};
 use crate::run::files::{Files, Purpose};
 
 pub struct HomeFiles {
@@ -55,15 +55,9 @@ impl HomeFiles {
     /// The files that `inputs` match and that live here. `branch` is the project directory as the branch has it.
     pub async fn inputs(&self, files: &Files, inputs: &[String], branch: &Path) -> Result<Listing> {
         let mut listing = files.list(&self.directory, inputs, Purpose::Inputs).await?;
-        // git will not say of a path inside a submodule or behind a link, and the branch holds only the link to those.
-        let is_linked = |path: &str| {
-            let mut folders = Path::new(path).ancestors().skip(1).filter(|folder| *folder != Path::new(""));
-            folders.any(|folder| {
-                self.directory.join(folder).is_symlink() || self.directory.join(folder).join(".git").exists()
-            })
-        };
+        let is_linked = |path: &&String| is_out_of_reach(&self.directory, &self.directory.join(path));
         let off_branch = listing.keys().filter(|path| !self.has(path) && !branch.join(path).exists());
-        let (linked, asked): (Vec<&String>, Vec<&String>) = off_branch.partition(|path| is_linked(path));
+        let (linked, asked): (Vec<&String>, Vec<&String>) = off_branch.partition(is_linked);
         let mut here: HashSet<String> = Git::at(&self.directory).ignored(&asked).await?;
         here.extend(linked.into_iter().cloned());
         listing.retain(|path, _| self.has(path) || here.contains(path));

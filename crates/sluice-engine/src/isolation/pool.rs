@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -82,7 +82,7 @@ impl Pool {
             }
             let _ = tokio::time::timeout_at(deadline, released).await;
         };
-        let worktree = Arc::new(tokio::sync::Mutex::new(Worktree::create(project, Path::new(&top), commit).await?));
+        let worktree = Arc::new(tokio::sync::Mutex::new(Worktree::create(project, &top, commit).await?));
         self.state().held.insert(node.to_owned(), worktree.clone());
         Ok(worktree)
     }

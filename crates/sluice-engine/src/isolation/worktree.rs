@@ -12,7 +12,7 @@ use sluice_core::pipeline::globs::is_within;
 use sluice_core::pipeline::reading::Change;
 
 use crate::git::{Commit, Git, Location, Project, entries, name_some};
-use crate::run::files::present;
+use crate::run::files::{all_at, present};
 use crate::run::folder::{read_json, replace};
 use crate::workspace::inspect::unsaved_ignored;
 
@@ -221,7 +221,7 @@ impl Worktree {
 /// The file at a path, or those in the folder there, each with the time it was last written.
 fn files_at(root: &Path, path: &str) -> Vec<(String, Option<SystemTime>)> {
     let file = |path: PathBuf| Some((path.strip_prefix(root).ok()?.to_str()?.to_owned(), Some(modified(&path)?)));
-    crate::run::files::all_at(&root.join(path)).filter_map(file).collect()
+    all_at(&root.join(path)).filter_map(file).collect()
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {

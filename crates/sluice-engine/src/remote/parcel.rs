@@ -14,7 +14,7 @@ use super::Errand;
 use super::follow::Follower;
 use super::protocol::{EXTRAS, PARCEL, Parcel, Receipt, TRANSCRIPT};
 use crate::attempt::{Job, Work};
-use crate::git::{Change, Commit, Git, Project, Stage, name_some};
+use crate::git::{Change, Commit, Git, Project, Stage, is_out_of_reach, name_some};
 use crate::run::Request;
 use crate::run::files::{Files, Purpose, all_at, present};
 use crate::run::folder::replace;
@@ -205,13 +205,8 @@ impl Plan {
     fn bring(&mut self, path: &Path) -> PathBuf {
         let top = &self.project.location.top;
         if let Ok(place) = path.strip_prefix(top) {
-            // git takes no file from behind a link or from another repository.
-            let is_plain = |file: &PathBuf| {
-                let mut folders = file.ancestors().skip(1).take_while(|folder| folder != top);
-                folders.all(|folder| !folder.is_symlink() && !folder.join(".git").exists())
-            };
-            self.needed
-                .extend(all_at(path).filter(is_plain).filter_map(|file| Some(file.strip_prefix(top).ok()?.to_owned())));
+            let files = all_at(path).filter(|file| !is_out_of_reach(top, file));
+            self.needed.extend(files.filter_map(|file| Some(file.strip_prefix(top).ok()?.to_owned())));
             return place.to_owned();
         }
         let place = self.mount(path.parent().unwrap_or(path)).join(path.file_name().unwrap_or_default());
