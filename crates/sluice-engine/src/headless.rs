@@ -81,11 +81,11 @@ pub async fn ask(
         Ok(admitted) => admitted,
         Err(reason) => return Ok(Err(Unanswered::NotNow(reason))),
     };
-    let (answer, usage) = world.agents.ask(&agent, model.as_deref(), &secrets::mask(prompt), schema, Some(most)).await;
+    let (answer, usage) = world.agents.ask(&agent, model.as_deref(), &secrets::mask(prompt), schema, most).await;
     let answer = answer.map_err(|error| {
         let reason = secrets::mask(&format!("agent `{}`: {error}", agent.name)).into_owned();
         match error {
-            AskError::Quota { .. } | AskError::Unusable(_) => Unanswered::NotNow(reason),
+            AskError::Quota(_) | AskError::Unusable(_) => Unanswered::NotNow(reason),
             AskError::OverBudget(_) | AskError::Invalid(_) | AskError::Failed(_) => Unanswered::Failed(reason),
         }
     });
@@ -95,7 +95,7 @@ pub async fn ask(
         }
         let (node, model) = (<&str>::from(purpose).to_owned(), model.unwrap_or_default());
         let charge = Charge { run: None, node, model, usage, automatic: true };
-        if usage == Default::default() { Ok(()) } else { ledger::charge(scene.db, &charge, scene.now) }
+        if usage.is_zero() { Ok(()) } else { ledger::charge(scene.db, &charge, scene.now) }
     })?;
     Ok(answer)
 }

@@ -2,13 +2,14 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use serde_json::Value;
 use sluice_core::agent::watchdog::Watchdog;
 use sluice_core::agent::{AgentConfig, Ending, excerpt};
 use sluice_core::budget::Usage;
 use tokio_util::sync::CancellationToken;
 
+use super::lenient::json_in;
 use super::{Agents, Call};
 use crate::attempt::{Job, Monitor, Signal};
 
@@ -16,8 +17,8 @@ const TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum AskError {
-    #[error("{message}")]
-    Quota { message: String, until: Option<Timestamp> },
+    #[error("{0}")]
+    Quota(String),
     /// A bad credential or a missing program.
     #[error("{0}")]
     Unusable(String),
@@ -37,13 +38,13 @@ impl Agents {
         model: Option<&str>,
         prompt: &str,
         schema: &Value,
-        max_cost: Option<f64>,
+        max_cost: f64,
     ) -> (Result<Value, AskError>, Usage) {
         let (spent, over_budget) = (Mutex::new(Usage::default()), CancellationToken::new());
         let signals = |signal| {
             if let Signal::Spent(total) = signal {
                 *spent.lock().unwrap_or_else(PoisonError::into_inner) = total;
-                if max_cost.is_some_and(|limit| total.cost > limit) {
+                if total.cost > max_cost {
                     over_budget.cancel();
                 }
             }
@@ -60,10 +61,10 @@ impl Agents {
             let work = async { runtime.run(&mut call, &monitor).await.err().unwrap_or(Ending::Finished) };
             match monitor.supervise(work, || ()).await {
                 Ending::Finished => {}
-                Ending::Stopped => return Err(AskError::OverBudget(max_cost.unwrap_or_default())),
+                Ending::Stopped => return Err(AskError::OverBudget(max_cost)),
                 Ending::Failed(reason) => return Err(AskError::Failed(reason)),
                 Ending::Unusable(reason) => return Err(AskError::Unusable(reason)),
-                Ending::Quota { message, until } => return Err(AskError::Quota { message, until }),
+                Ending::Quota { message, .. } => return Err(AskError::Quota(message)),
             }
             let not_json = || AskError::Invalid(format!("it is not JSON: {}", excerpt(&call.answer)));
             let value = json_in(&call.answer).ok_or_else(not_json)?;
@@ -81,10 +82,4 @@ impl Agents {
         let env = vec![("SLUICE_MODEL".to_owned(), model.unwrap_or_default().to_owned())];
         Ok(Job { env, ..Job::errand(format!("A question from sluice to {}", config.name), directory, TIMEOUT) })
     }
-}
-
-/// Models put JSON in a code fence or after a sentence, however they are asked.
-pub fn json_in(answer: &str) -> Option<Value> {
-    let between = |open, close| serde_json::from_str(answer.get(answer.find(open)?..=answer.rfind(close)?)?).ok();
-    serde_json::from_str(answer).ok().or_else(|| between('{', '}')).or_else(|| between('[', ']'))
 }

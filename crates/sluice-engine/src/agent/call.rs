@@ -8,7 +8,7 @@ use sluice_core::agent::{AgentConfig, Ending, Price};
 use sluice_core::budget::Usage;
 use sluice_core::digest::Digest;
 
-use super::ask::json_in;
+use super::lenient::json_in;
 use crate::attempt::{AgentJob, Job, Monitor};
 
 const LONGEST_ANSWER: usize = 1 << 20;

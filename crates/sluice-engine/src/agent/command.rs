@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use jiff::ZonedDateTime;
-use serde::Deserialize;
+use serde_json::Value;
 use sluice_core::agent::{Ending, refusal};
 use sluice_core::budget::Usage;
 use sluice_core::diagnostic::Diagnostic;
 
+use super::lenient::Lenient;
 use super::{Call, Health, Launcher, LogIn, Runtime};
 use crate::attempt::Monitor;
 use crate::process::Streams;
@@ -18,15 +19,11 @@ const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 pub struct AnyProgram(pub Launcher);
 
-#[derive(Deserialize)]
-struct UsageLine {
-    usage: Usage,
-}
-
+/// A field that is of no use, such as a cost of `null`, does not keep the other from counting.
 fn usage_in(line: &str) -> Option<Usage> {
-    let usage = || serde_json::from_str::<UsageLine>(line).ok();
-    let usage = (line.trim_start().starts_with('{') && line.contains("\"usage\"")).then(usage)??.usage;
-    Some(Usage { cost: usage.cost.clamp(0.0, 1e9), ..usage })
+    let line: Value = line.contains("\"usage\"").then(|| serde_json::from_str(line).ok())??;
+    let usage = Some(&line["usage"]).filter(|usage| usage.is_object())?;
+    Some(Usage { tokens: usage["tokens"].count(), cost: usage["cost"].dollars() })
 }
 
 #[async_trait]

@@ -97,30 +97,3 @@ impl<'a> Conversation<'a> {
         refusal::recognise(&self.last_logged, &ZonedDateTime::now()).unwrap_or(Ending::Failed(reason))
     }
 }
-
-/// Runtimes add and drop fields from one release to the next, so a field that is missing reads as empty.
-pub trait Lenient {
-    fn text(&self) -> &str;
-    fn count(&self) -> u64;
-    fn dollars(&self) -> f64;
-    fn items(&self) -> std::slice::Iter<'_, Value>;
-}
-
-impl Lenient for Value {
-    fn text(&self) -> &str {
-        self.as_str().unwrap_or_default()
-    }
-
-    /// Capped far above any real count, so that sums of them cannot overflow.
-    fn count(&self) -> u64 {
-        self.as_u64().unwrap_or(0).min(1 << 48)
-    }
-
-    fn dollars(&self) -> f64 {
-        self.as_f64().unwrap_or(0.0).clamp(0.0, 1e9)
-    }
-
-    fn items(&self) -> std::slice::Iter<'_, Value> {
-        self.as_array().map_or(&[][..], Vec::as_slice).iter()
-    }
-}

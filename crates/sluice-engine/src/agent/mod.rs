@@ -8,7 +8,10 @@ mod codex;
 mod command;
 mod conversation;
 mod examine;
+#[cfg(test)]
+mod fuzz;
 mod launcher;
+mod lenient;
 mod opencode;
 mod tail;
 

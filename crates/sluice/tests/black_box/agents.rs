@@ -197,10 +197,25 @@ fn a_large_prompt_arrives_whole_and_a_large_parameter_is_refused_by_name() {
 fn a_flood_of_binary_output_is_capped_and_its_end_is_kept() {
     let script = format!(r"head -c 20000000 /dev/zero; printf '\377\033[2J\nlast words\n'; {FINISH}");
     let sandbox = project("command", &script, "");
-    assert!(!sandbox.sluice(&["run", "p"]).exits(0).stderr.contains('\u{1b}'));
+    assert!(!sandbox.capped(&["run", "p"]).exits(0).stderr.contains('\u{1b}'));
     let transcript = sandbox.read(".sluice/runs/p/attempts/a.1.log");
     assert!(transcript.len() <= 8 << 20 && transcript.starts_with("[sluice] earlier output was dropped"));
     assert!(transcript.ends_with("last words\n"));
+}
+
+#[test]
+fn a_message_that_never_ends_is_dropped_and_the_next_is_read() {
+    let flood = r#"printf '{"type":"'; head -c 70000000 /dev/zero | tr '\0' x; echo"#;
+    let sandbox = project("claude", &claude(&format!("begin s1; {flood}; {FINISH}; result false ok 7")), "");
+    assert_eq!(sandbox.capped(&RUN).exits(0).json()["budget"]["tokensUsed"], 7);
+}
+
+#[test]
+fn a_usage_line_counts_though_a_field_is_null_or_absurd() {
+    for usage in [r#""tokens": 6e7, "cost": null"#, r#""tokens": 18446744073709551615"#] {
+        let sandbox = project("command", &format!(r#"echo '{{"usage": {{{usage}}}}}'; sleep 1000"#), "");
+        sandbox.sluice(&["run", "p"]).exits(3).says("the budget of 50000000 tokens is spent");
+    }
 }
 
 #[test]

@@ -289,7 +289,7 @@ async fn ask_three_questions() {
     let config = home.config().unwrap();
     let (agents, it) = (Agents::new(&home, &config), &config.agents["it"]);
     let schema = json!({ "type": "object", "properties": { "urgent": { "type": "boolean" } }, "required": ["urgent"] });
-    let ask = async |prompt| agents.ask(it, Some(&it.models["low"]), prompt, &schema, None).await;
+    let ask = async |prompt| agents.ask(it, Some(&it.models["low"]), prompt, &schema, 1.0).await;
 
     let (answer, usage) = ask("@tool StructuredOutput {\"urgent\": true}\n@say {\"urgent\": true}").await;
     assert_eq!(answer, Ok(json!({ "urgent": true })));
@@ -297,6 +297,6 @@ async fn ask_three_questions() {
     let (answer, usage) = ask("@say {\"urgent\": \"very\"}").await;
     assert!(matches!(answer, Err(AskError::Invalid(_) | AskError::Failed(_))) && usage.tokens > 0, "{answer:?}");
     let (answer, _) = ask("@status 429 30").await;
-    assert!(matches!(answer, Err(AskError::Quota { .. })), "{answer:?}");
+    assert!(matches!(answer, Err(AskError::Quota(_))), "{answer:?}");
     agents.shutdown().await;
 }

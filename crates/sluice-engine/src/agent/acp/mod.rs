@@ -9,8 +9,9 @@ use sluice_core::agent::{Ending, refusal};
 use sluice_core::diagnostic::Diagnostic;
 
 use self::turn::Turn;
-use super::conversation::{Conversation, Heard, Lenient};
+use super::conversation::{Conversation, Heard};
 use super::examine::{one_of, problem, unknown_price};
+use super::lenient::Lenient;
 use super::{Call, Health, Launcher, LogIn, Runtime};
 use crate::attempt::Monitor;
 use crate::process::Streams;

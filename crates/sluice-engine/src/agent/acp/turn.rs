@@ -9,7 +9,7 @@ use sluice_core::agent::{Ending, Tokens};
 use sluice_core::budget::Usage;
 
 use crate::agent::Call;
-use crate::agent::conversation::Lenient;
+use crate::agent::lenient::Lenient;
 use crate::attempt::Monitor;
 
 const LONGEST_UNREPORTED: usize = 64 << 10;

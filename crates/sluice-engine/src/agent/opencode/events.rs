@@ -12,7 +12,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{sleep, timeout};
 
 use super::api::{Api, Fault};
-use crate::agent::conversation::Lenient;
+use crate::agent::lenient::Lenient;
 
 /// The daemon sends a heartbeat every ten seconds, so a stream that is silent for this long is broken.
 const SILENCE: Duration = Duration::from_secs(60);

@@ -6,6 +6,8 @@ mod events;
 mod rules;
 mod serve;
 mod session;
+mod shells;
+mod turn;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
@@ -18,8 +20,8 @@ use tokio::sync::Mutex;
 
 use self::daemon::{Daemon, Visit};
 use self::session::Session;
-use super::conversation::Lenient;
 use super::examine::{one_of, problem, unknown_price};
+use super::lenient::Lenient;
 use super::tail::Tail;
 use super::{Call, Health, Launcher, LogIn, Runtime};
 use crate::attempt::Monitor;
@@ -64,7 +66,7 @@ impl Runtime for OpenCode {
         let mut restarts = 0;
         loop {
             let visit = tokio::select! {
-                visit = self.visit(session.call) => visit?,
+                visit = self.visit(session.call()) => visit?,
                 () = monitor.halted() => return Err(Ending::Stopped),
             };
             match session.prompt(&visit).await {

@@ -8,7 +8,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use sluice_core::agent::permission::{Denial, Permissions};
 
-use crate::agent::conversation::Lenient;
+use crate::agent::lenient::Lenient;
 
 /// Tools that reach past the project. A tool of an MCP server is named `server_tool`.
 const FAR_REACHING: [&str; 4] = ["*_*", "webfetch", "websearch", "codesearch"];

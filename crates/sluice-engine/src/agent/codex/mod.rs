@@ -1,28 +1,29 @@
 //! Codex: one `codex exec` for each attempt. Its own sandbox, not a list of commands, keeps it in the project.
 
+mod turn;
+
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use jiff::ZonedDateTime;
-use serde_json::{Value, json};
+use serde_json::json;
+use sluice_core::agent::Ending;
 use sluice_core::agent::permission::Permissions;
-use sluice_core::agent::{Ending, Tokens, refusal};
 use sluice_core::diagnostic::{Diagnostic, Report};
 use sluice_core::document::Document;
 
-use super::conversation::{Conversation, Heard, Lenient};
+use self::turn::Turn;
+use super::conversation::{Conversation, Heard};
 use super::examine::{one_of, unknown_price};
-use super::tail::Tail;
 use super::{Call, Health, Launcher, LogIn, Runtime};
 use crate::attempt::Monitor;
 use crate::home::read_source;
 use crate::process::Streams;
 
 /// Usage reaches the session's file some time after the last line that Codex prints.
-const METER_SPACING: Duration = Duration::from_secs(2);
+const ROLLOUT_SPACING: Duration = Duration::from_secs(2);
 /// With these off, and web search, the model has no tool of Codex's own that runs a command or reads a file.
 const TOOL_FEATURES: [&str; 10] = [
     "apps",
@@ -46,46 +47,16 @@ impl Runtime for Codex {
         let mut codex = Conversation::new(self.0.start(call, arguments, Streams::Messages).await?, monitor);
         codex.program.send(call.prompt);
         codex.program.end_input();
-        let mut meter = Meter::new(self.home().join("sessions"));
-        let mut result = None;
+        let mut turn = Turn::new(call, monitor, self.home().join("sessions"));
         loop {
-            let Ok(heard) = tokio::time::timeout(METER_SPACING, codex.next()).await else {
-                meter.read_rollout(call, monitor);
-                continue;
-            };
-            let event = match heard {
-                Heard::Message(event) => event,
-                Heard::Halt => {
-                    codex.program.child().terminate();
-                    continue;
+            match tokio::time::timeout(ROLLOUT_SPACING, codex.next()).await {
+                Err(_) => turn.read_rollout(),
+                Ok(Heard::Message(event)) => turn.hear(&event),
+                Ok(Heard::Halt) => codex.program.child().terminate(),
+                Ok(Heard::Exit(cut_short)) => {
+                    turn.read_rollout();
+                    return turn.result.unwrap_or(Err(cut_short));
                 }
-                Heard::Exit(cut_short) => {
-                    meter.read_rollout(call, monitor);
-                    return result.unwrap_or(Err(cut_short));
-                }
-            };
-            match event["type"].text() {
-                "thread.started" => {
-                    monitor.session(event["thread_id"].text());
-                    meter.thread = event["thread_id"].as_str().filter(|_| call.schema.is_none()).map(str::to_owned);
-                }
-                "item.started" | "item.updated" | "item.completed" => {
-                    report_item(&event["item"], event["type"] == "item.completed", call, monitor);
-                    meter.read_rollout(call, monitor);
-                }
-                "turn.completed" => {
-                    meter.count(&event["usage"], call, monitor);
-                    result = Some(Ok(()));
-                }
-                "turn.failed" => {
-                    result = Some(Err(refusal::ending(event["error"]["message"].text(), None, &ZonedDateTime::now())));
-                }
-                // A notice that it tries again. That may mend an expired log-in, but a limit is for the run to wait out.
-                "error" => match refusal::recognise(event["message"].text(), &ZonedDateTime::now()) {
-                    Some(quota @ Ending::Quota { .. }) => monitor.end(quota),
-                    _ => monitor.log(event["message"].text()),
-                },
-                _ => {}
             }
         }
     }
@@ -154,69 +125,6 @@ impl Codex {
 fn toml_text(file: &Path, key: &'static str) -> Result<Option<String>, Diagnostic> {
     let report = Report::default();
     Ok(read_source(file)?.and_then(|source| Document::parse(&source, &report).root().get(key)?.string()))
-}
-
-fn report_item(item: &Value, is_complete: bool, call: &mut Call, monitor: &Monitor) {
-    let (tool, input) = match item["type"].text() {
-        "command_execution" => ("shell", item["command"].clone()),
-        "mcp_tool_call" => (item["tool"].text(), item["arguments"].clone()),
-        "web_search" => ("search", item["query"].clone()),
-        // The item has no patch to tell one edit of a file from the next, so its id does.
-        "file_change" => ("edit", json!({ "path": item["changes"][0]["path"], "id": item["id"] })),
-        "agent_message" if is_complete => {
-            call.answer.clear();
-            call.extend_answer(item["text"].text());
-            return monitor.output(item["text"].text());
-        }
-        "error" => return monitor.log(item["message"].text()),
-        _ => return monitor.progress(),
-    };
-    call.forbid_tools_in_a_question(monitor);
-    monitor.tool_started(item["id"].text(), tool, &input);
-    if is_complete {
-        monitor.tool_ended(item["id"].text(), item["aggregated_output"].text());
-    }
-}
-
-/// Codex prints its usage only when a turn succeeds, but writes it to the session's file after each model call.
-struct Meter {
-    sessions: PathBuf,
-    thread: Option<String>,
-    rollout: Option<Tail>,
-    highest: u64,
-}
-
-impl Meter {
-    fn new(sessions: PathBuf) -> Self {
-        Self { sessions, thread: None, rollout: None, highest: 0 }
-    }
-
-    fn read_rollout(&mut self, call: &Call, monitor: &Monitor) {
-        if let (None, Some(thread)) = (&self.rollout, &self.thread) {
-            // They are kept by year, month and day.
-            let days = newest_first(&self.sessions).flat_map(|year| newest_first(&year)).flat_map(|m| newest_first(&m));
-            let is_it = |file: &PathBuf| file.to_string_lossy().ends_with(&format!("{thread}.jsonl"));
-            self.rollout = days.flat_map(|day| newest_first(&day)).find(is_it).map(Tail::from_start);
-        }
-        let lines = self.rollout.as_mut().map(Tail::read).unwrap_or_default();
-        let records = lines.lines().rev().filter(|line| line.contains("\"total_token_usage\""));
-        let mut records = records.filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        if let Some(record) = records.find(|record| record["payload"]["type"] == "token_count") {
-            self.count(&record["payload"]["info"]["total_token_usage"], call, monitor);
-        }
-    }
-
-    /// `usage` is the session's total. What it spent earlier keeps its cost, since that may have been another model's.
-    fn count(&mut self, usage: &Value, call: &Call, monitor: &Monitor) {
-        let cached = usage["cached_input_tokens"].count();
-        let input = usage["input_tokens"].count().saturating_sub(cached);
-        let mut total = Tokens { input, cached, output: usage["output_tokens"].count() }.at(call.price());
-        if total.tokens > self.highest.max(call.spent.tokens) {
-            self.highest = total.tokens;
-            total.cost = call.spent.cost + total.cost * (total.tokens - call.spent.tokens) as f64 / total.tokens as f64;
-            monitor.spent(total);
-        }
-    }
 }
 
 /// A folder's entries, by name, from last to first.
