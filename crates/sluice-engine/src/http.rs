@@ -13,7 +13,23 @@ pub fn builder() -> ClientBuilder {
     Client::builder().user_agent(concat!("sluice/", env!("CARGO_PKG_VERSION"))).connect_timeout(Duration::from_secs(10))
 }
 
-/// A client whose requests each end within a minute.
-pub fn client() -> Result<Client> {
-    builder().timeout(Duration::from_secs(60)).build().context("cannot set up HTTP")
+/// For a service that takes posts: it repeats no request, and takes a token nowhere else.
+pub(crate) fn for_service(timeout: Duration) -> Result<Client> {
+    let builder = builder().timeout(timeout).retry(reqwest::retry::never()).redirect(reqwest::redirect::Policy::none());
+    builder.build().context("cannot set up HTTP")
+}
+
+/// Why a request got no reply, without its URL.
+pub(crate) enum Broken {
+    /// No connection was made.
+    Unsent(String),
+    /// The service may have acted on it.
+    Unanswered(String),
+}
+
+impl From<reqwest::Error> for Broken {
+    fn from(error: reqwest::Error) -> Self {
+        let kind = if error.is_connect() || error.is_builder() { Self::Unsent } else { Self::Unanswered };
+        kind(anyhow::Error::from(error.without_url()).root_cause().to_string())
+    }
 }

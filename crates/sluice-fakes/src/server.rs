@@ -11,6 +11,8 @@ use axum::extract::connect_info::Connected;
 use axum::extract::{ConnectInfo, Query, State};
 use axum::response::Response;
 use axum::serve::IncomingStream;
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimePrinter;
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
@@ -57,6 +59,11 @@ impl Reply {
     pub fn header(mut self, name: &str, value: impl ToString) -> Self {
         self.headers.push((name.to_owned(), value.to_string()));
         self
+    }
+
+    /// Says what the service's clock reads.
+    pub(crate) fn dated(self, now: Timestamp) -> Self {
+        self.header("date", DateTimePrinter::new().timestamp_to_rfc9110_string(&now).unwrap())
     }
 }
 

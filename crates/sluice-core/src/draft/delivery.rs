@@ -13,6 +13,8 @@ use super::Receipt;
 
 /// Requests that may come to nothing, or reads that may fail, before a person is asked.
 const TRIES: u32 = 5;
+/// No service is left alone for longer, so a later time was stored before the clock was set back.
+pub const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -62,8 +64,8 @@ pub struct Progress {
     pub after: Option<i64>,
     pub receipt: Option<Receipt>,
     /// The service is left alone until then.
-    pub not_before: Option<Timestamp>,
-    /// When the first request left that may have posted it.
+    not_before: Option<Timestamp>,
+    /// When the first request left that may have posted it, by the service's clock.
     pub doubt_since: Option<Timestamp>,
     /// The request on its way is the only one in doubt.
     first_in_doubt: bool,
@@ -75,11 +77,10 @@ pub struct Progress {
     failed_reads: u32,
 }
 
-/// What the engine should do with a draft.
+/// What the engine should do with a draft, once its wait is over.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Next {
     Nothing,
-    Wait(Timestamp),
     /// Read the unit again, store [`Progress::start`], and send.
     Send,
     /// Read the whole target for a post made since this time.
@@ -111,13 +112,17 @@ pub enum Sighting {
 }
 
 impl Progress {
-    pub fn next(&self, now: Timestamp) -> Next {
-        match (self.status, self.not_before) {
-            (Status::Held | Status::Sent | Status::Failed | Status::Dropped, _) => Next::Nothing,
-            (_, Some(time)) if time > now => Next::Wait(time),
-            (Status::Queued, _) => Next::Send,
-            (Status::Sending, _) => Next::Look(self.doubt_since.unwrap_or(now)),
+    pub fn next(&self) -> Next {
+        match self.status {
+            Status::Held | Status::Sent | Status::Failed | Status::Dropped => Next::Nothing,
+            Status::Queued => Next::Send,
+            Status::Sending => Next::Look(self.doubt_since.unwrap_or_default()),
         }
+    }
+
+    /// When its wait ends or ended, if it has one.
+    pub fn waits_until(&self, now: Timestamp, pause: SignedDuration) -> Option<Timestamp> {
+        self.not_before.filter(|time| time.duration_since(now) <= LONGEST_WAIT.max(pause))
     }
 
     /// It was approved, or a person asked for another try. One that may be there already is looked for first.
@@ -201,7 +206,7 @@ impl Progress {
     }
 
     pub fn could_not_read(&mut self, error: &str, now: Timestamp, pause: SignedDuration) {
-        let backoff = pause.saturating_mul(1 << self.failed_reads.min(TRIES));
+        let backoff = pause.saturating_mul(1 << self.failed_reads.min(TRIES)).min(LONGEST_WAIT);
         self.failed_reads += 1;
         match self.status {
             Status::Sending if self.failed_reads >= TRIES => {
@@ -248,12 +253,12 @@ mod tests {
             stored.release();
             while stored.status != Status::Sent {
                 let mut progress = stored.clone();
-                match progress.next(now) {
+                now = progress.waits_until(now, PAUSE).unwrap_or(now).max(now);
+                match progress.next() {
                     Next::Nothing => {
                         assert!(progress.status == Status::Failed && !progress.reason.is_empty(), "seed {seed}");
                         progress.release();
                     }
-                    Next::Wait(time) => now = time,
                     Next::Send | Next::Look(_) if random.u8(..3) == 0 => progress.could_not_read("502", now, PAUSE),
                     Next::Send => {
                         progress.start(now);
@@ -287,7 +292,7 @@ mod tests {
         let mut progress = in_doubt();
         (0..TRIES).for_each(|_| progress.could_not_read("502", START, PAUSE));
         assert_eq!(progress.reason, "it may have been posted, and sluice cannot look: 502");
-        assert_eq!(progress.next(Timestamp::MAX), Next::Nothing);
+        assert_eq!(progress.next(), Next::Nothing);
     }
 
     #[test]
@@ -296,9 +301,9 @@ mod tests {
         progress.looked(Sighting::Unsure("a message is much like it".into()), START, PAUSE);
         assert_eq!(progress.status, Status::Failed);
         progress.release();
-        assert_eq!(progress.next(START), Next::Look(START));
+        assert_eq!(progress.next(), Next::Look(START));
         progress.looked(Sighting::Unsure("a message is much like it".into()), START, PAUSE);
-        assert_eq!(progress.next(START), Next::Send);
+        assert_eq!(progress.next(), Next::Send);
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
+use super::round::{checks_key, conflict_key, distinct};
 use super::{APPROVED, CHANGES_REQUESTED, Note, NoteId, NoteKind, Outcome, Tracked};
 use crate::task::item::{Ask, ME};
 use crate::task::link::{Link, LinkKind, Pull, Signal};
@@ -88,13 +89,14 @@ impl Tracked {
             true => self.can_be_merged(settings),
             false => approved && pull.decision_of(&pull.me).is_some_and(approves_head),
         };
+        // What holds already does so whatever this machine's clock says.
         let from_now = |holds: bool| holds.then_some(Timestamp::UNIX_EPOCH);
         Link {
             unit: unit.to_owned(),
             kind: LinkKind::PullRequest,
             title: pull.title.clone(),
             url: pull.url.clone(),
-            ends_at: pull.finished_at(),
+            ends_at: from_now(!pull.is_open()),
             started_by_me: pull.is_mine(),
             closure_posted: false,
             signals: [
@@ -150,11 +152,11 @@ impl Tracked {
         if !work.checks.is_empty() {
             let since = work.checks.iter().filter_map(|check| check.at).max().unwrap_or(self.pushed_at);
             let summary = format!("Fix the failed checks of {slug}: {}", work.check_names().join(", "));
-            debts.push(mine(Owed::Fix, format!("checks/{}", pull.head), summary, "", since));
+            debts.push(mine(Owed::Fix, checks_key(&pull.head), summary, "", since));
         }
         if let Some(conflict) = &self.conflict {
             let summary = format!("Resolve the conflict of {slug} with {}", pull.base);
-            debts.push(mine(Owed::Fix, format!("conflict/{}", conflict.head), summary, "", conflict.since));
+            debts.push(mine(Owed::Fix, conflict_key(&conflict.head), summary, "", conflict.since));
         }
         // One item for each thread, and one for each person in the conversation.
         let place =
@@ -193,9 +195,7 @@ impl Tracked {
 
     fn can_be_merged(&self, settings: &Github) -> bool {
         let pull = &self.pull;
-        let reviewers = super::round::distinct(
-            pull.notes.iter().filter(|note| !note.verdict().is_empty()).map(|note| &*note.author),
-        );
+        let reviewers = distinct(pull.notes.iter().filter(|note| !note.verdict().is_empty()).map(|note| &*note.author));
         let verdicts: Vec<_> = reviewers.iter().filter_map(|login| Some(pull.decision_of(login)?.verdict())).collect();
         // Having no checks is not a pass: they may not have started yet.
         pull.is_open()

@@ -48,7 +48,7 @@ pub(super) fn conflict_key(head: &str) -> String {
     format!("conflict/{head}")
 }
 
-fn checks_key(head: &str) -> String {
+pub(super) fn checks_key(head: &str) -> String {
     format!("checks/{head}")
 }
 

@@ -58,7 +58,8 @@ pub struct Change {
 impl Tracked {
     pub fn first(pull: PullRequest, sight: Sight, settings: &Github, now: Timestamp) -> (Self, Vec<Change>) {
         let is_news = |at: Timestamp| matches!(sight, Sight::Since(since) if at >= since);
-        let pushed_at = pull.commits.last().map_or(pull.created_at, |commit| commit.at.min(now).max(pull.created_at));
+        let pushed_at =
+            pull.commits.last().map_or(pull.created_at, |commit| commit.at.min(pull.updated_at).max(pull.created_at));
         let unseen = PullRequest { draft: pull.draft, head: pull.head.clone(), ..PullRequest::default() };
         let mut changes = vec![Change::of_head("opened", &pull, &pull.author, pull.created_at)];
         changes.extend(between(&unseen, &pull, pushed_at));
@@ -96,7 +97,7 @@ impl Tracked {
                 self.backlog.remove(&super::round::conflict_key(&pull.head));
             }
             Some(false) => {
-                let since = self.conflict.as_ref().map_or(now, |conflict| conflict.since);
+                let since = self.conflict.as_ref().map_or(now, |conflict| conflict.since.min(now));
                 self.conflict = Some(Conflict { since, head: pull.head.clone() });
             }
             None => {}

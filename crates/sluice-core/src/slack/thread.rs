@@ -123,7 +123,7 @@ impl Thread {
         since.windows(2).filter(|pair| pair[0].own && !pair[1].own).count()
     }
 
-    pub fn started_by(&self, me: &str) -> bool {
+    fn started_by(&self, me: &str) -> bool {
         self.message(self.root).is_some_and(|first| first.user == me)
     }
 

@@ -81,12 +81,14 @@ impl Watch {
     pub fn urgency(&self, open: bool, now: Timestamp, slow: SignedDuration, ended_after: SignedDuration) -> Option<u8> {
         let quiet = now.duration_since(self.position.time());
         let stale = self.read_at.is_none_or(|read| now.duration_since(read) >= slow);
+        // It has not ended until a read says so: a reply may have come while the machine slept.
+        let has_ended = self.read_at.is_some_and(|read| read.duration_since(self.position.time()) >= ended_after);
         let urgency = match () {
             () if self.reading.is_some() => Some(0),
             // News goes before the backlog.
             () if self.wanted => Some(if self.heard > self.past { 1 } else { 3 }),
             () if open || (self.unit.is_some() && quiet < LIVELY) => Some(2),
-            () if stale && (self.parent.is_none() || (self.unit.is_some() && quiet < ended_after)) => Some(4),
+            () if stale && (self.parent.is_none() || (self.unit.is_some() && !has_ended)) => Some(4),
             () => None,
         };
         urgency.map(|urgency| if self.keeps_failing() { u8::MAX } else { urgency })

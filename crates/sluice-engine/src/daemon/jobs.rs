@@ -40,7 +40,7 @@ pub fn due(scene: Scene) -> Result<(Vec<Job>, Option<Timestamp>)> {
     let mut jobs: Vec<Job> = run::resumable(scene.db)?.into_iter().map(Job::Run).collect();
     jobs.extend(turn::due(scene)?.into_iter().map(Job::Turn));
     jobs.extend(brief::due(scene)?.first().map(|_| Job::Brief));
-    let mut post = outbox::next_due(scene.db)?;
+    let mut post = outbox::next_due(scene)?;
     jobs.extend(post.take_if(|time| *time <= scene.now).map(|_| Job::Post));
     Ok((jobs, post))
 }
@@ -78,7 +78,7 @@ impl Job {
             Self::Forget => _ = upkeep::forget(store, world.now(), world.config.workflows.history_keep, false)?,
             Self::Brief => _ = stop.run_until_cancelled(brief::refresh(world, store)).await.transpose()?,
             Self::Post => tokio::select! {
-                posted = outbox::deliver(world, store) => posted.map(drop)?,
+                posted = outbox::deliver(world, store) => posted?,
                 () = overdue(&stop) => {}
             },
             Self::Turn(id) => {

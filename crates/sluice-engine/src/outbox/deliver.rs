@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::Connection;
 use sluice_core::draft::Draft;
@@ -10,22 +10,22 @@ use sluice_core::draft::delivery::{Dropped, Next, Sent, Status};
 use sluice_core::workflow::facts::Provider;
 use tokio::time::Instant;
 
-use super::outlet::{self, Courier, Subject};
+use super::outlet::{self, Courier, Inspection};
 use super::{approval, effects};
 use crate::lock::Lock;
-use crate::provider::NotBefore;
+use crate::provider::{NotBefore, clock};
 use crate::store::{Store, drafts};
-use crate::world::World;
+use crate::world::{Scene, World};
 
 /// When [`deliver`] next has something to do.
-pub fn next_due(db: &Connection) -> Result<Option<Timestamp>> {
-    Ok(drafts::in_line(db)?.iter().map(|draft| draft.progress.not_before.unwrap_or(draft.created_at)).min())
+pub fn next_due(Scene { world, db, now }: Scene) -> Result<Option<Timestamp>> {
+    let pause = world.config.workflows.drafts_confirm_after;
+    Ok(drafts::in_line(db)?.iter().map(|draft| draft.progress.waits_until(now, pause).unwrap_or(now)).min())
 }
 
-/// Moves every draft that is due as far as it can go, and returns when to call again.
-pub async fn deliver(world: &World, store: &mut Store) -> Result<Option<Timestamp>> {
-    take_routes(world, store, HashMap::new(), None).await?;
-    next_due(store.read())
+/// Moves every draft that is due as far as it can go.
+pub async fn deliver(world: &World, store: &mut Store) -> Result<()> {
+    take_routes(world, store, HashMap::new(), None).await
 }
 
 /// The same for one service, on a person's word. Their shell may lack the token that the daemon has, so a failure to
@@ -49,12 +49,12 @@ async fn take_routes(
     only: Option<Provider>,
 ) -> Result<()> {
     // What falls due later is the next call's, so this one ends even while a service is down.
-    let start = world.now();
+    let (start, pause) = (world.now(), world.config.workflows.drafts_confirm_after);
     let due = |store: &Store| -> Result<Vec<Draft>> {
-        let is_due = |draft: &Draft| {
-            !matches!(draft.progress.next(start), Next::Wait(_)) && (only.is_none() || draft.post.service() == only)
-        };
-        Ok(drafts::in_line(store.read())?.into_iter().filter(is_due).collect())
+        let (mut drafts, now) = (drafts::in_line(store.read())?, world.now());
+        drafts.retain(|draft| only.is_none() || draft.post.service() == only);
+        drafts.retain(|draft| draft.progress.waits_until(now, pause).is_none_or(|time| time <= start.min(now)));
+        Ok(drafts)
     };
     if due(store)?.is_empty() {
         return Ok(());
@@ -64,7 +64,7 @@ async fn take_routes(
     while let drafts @ [_, ..] = &due(store)?[..] {
         for draft in drafts {
             let service = draft.post.service().context("an approved draft has nowhere to go")?;
-            Errand { world, store, draft: draft.clone() }.run(service, routes.entry(service).or_default()).await?;
+            Errand { world, store, service, draft: draft.clone() }.run(routes.entry(service).or_default()).await?;
         }
     }
     Ok(())
@@ -79,75 +79,102 @@ struct Route {
     next_post: Option<Instant>,
 }
 
+impl Route {
+    /// Connects once, so that a missing token costs one try and not one for each draft.
+    async fn connect(&mut self, world: &World, service: Provider) -> Result<&mut dyn Courier> {
+        let connected = match self.courier.take() {
+            Some(connected) => connected,
+            None => match connect(world, service).await {
+                Err(error) if error.is::<NotBefore>() => return Err(error),
+                connected => connected.map_err(|error| format!("{error:#}")),
+            },
+        };
+        match self.courier.insert(connected) {
+            Ok(courier) => Ok(&mut **courier),
+            Err(error) => Err(anyhow!("{error}")),
+        }
+    }
+}
+
+/// One move of one draft.
 struct Errand<'a> {
     world: &'a World,
     store: &'a mut Store,
+    service: Provider,
     draft: Draft,
 }
 
+enum Setback {
+    /// It ends the delivery.
+    Store(anyhow::Error),
+    /// A failed read, which is noted on the draft.
+    Service(anyhow::Error),
+}
+
+impl From<anyhow::Error> for Setback {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Store(error)
+    }
+}
+
 impl Errand<'_> {
-    async fn run(mut self, service: Provider, route: &mut Route) -> Result<()> {
-        if let Some((reason, until)) = &route.limit {
+    async fn run(mut self, route: &mut Route) -> Result<()> {
+        if let Some((reason, until)) = &route.limit
+            && clock::limit_holds(*until, self.world.now())
+        {
             return self.change(|draft, _, _| draft.progress.postpone(reason, *until)).map(drop);
         }
-        let Err(error) = self.advance(service, route).await? else { return Ok(()) };
+        let moved = match self.draft.progress.next() {
+            Next::Nothing => Ok(()),
+            Next::Look(since) => self.look(route, since).await,
+            Next::Send => self.send(route).await,
+        };
+        let error = match moved {
+            Ok(()) => return Ok(()),
+            Err(Setback::Store(error)) => return Err(error),
+            Err(Setback::Service(error)) => error,
+        };
         match error.downcast::<NotBefore>() {
             Ok(NotBefore { reason, time }) => {
                 let time = time.max(self.world.now() + SignedDuration::from_millis(100));
-                route.limit = Some((reason.clone(), time));
-                self.change(|draft, _, _| draft.progress.postpone(&reason, time))
+                self.change(|draft, _, _| draft.progress.postpone(&reason, time))?;
+                route.limit = Some((reason, time));
             }
             Err(error) => {
-                self.change(|draft, now, pause| draft.progress.could_not_read(&format!("{error:#}"), now, pause))
+                self.change(|draft, now, pause| draft.progress.could_not_read(&format!("{error:#}"), now, pause))?;
             }
         }
-        .map(drop)
+        Ok(())
     }
 
-    /// The outer error is the store's, and the inner one the service's.
-    async fn advance(&mut self, service: Provider, route: &mut Route) -> Result<Result<()>> {
-        if route.courier.is_none() {
-            route.courier = Some(match connect(self.world, service).await {
-                Err(error) if error.is::<NotBefore>() => return Ok(Err(error)),
-                connected => connected.map_err(|error| format!("{error:#}")),
-            });
+    async fn look(&mut self, route: &mut Route, since: Timestamp) -> Result<(), Setback> {
+        let courier = route.connect(self.world, self.service).await.map_err(Setback::Service)?;
+        if self.draft.post.is_safe_to_repeat() {
+            self.change(|draft, now, pause| draft.progress.repeat(now, pause))?;
+        } else {
+            let sighting = courier.find(&self.draft.post, &self.draft.marker, since).await.map_err(Setback::Service)?;
+            self.change(|draft, now, pause| draft.progress.looked(sighting, now, pause))?;
         }
-        let courier = match route.courier.as_mut().context("no connection")? {
-            Ok(courier) => &mut **courier,
-            Err(error) => return Ok(Err(anyhow::anyhow!("{error}"))),
-        };
-        let (post, marker) = (self.draft.post.clone(), self.draft.marker.clone());
-        match self.draft.progress.next(Timestamp::MAX) {
-            Next::Nothing | Next::Wait(_) => {}
-            Next::Look(_) if post.is_safe_to_repeat() => {
-                self.change(|draft, now, pause| draft.progress.repeat(now, pause))?;
-            }
-            Next::Look(since) => match courier.find(&post, &marker, since).await {
-                Ok(sighting) => drop(self.change(|draft, now, pause| draft.progress.looked(sighting, now, pause))?),
-                Err(error) => return Ok(Err(error)),
-            },
-            Next::Send => {
-                if let Some(time) = route.next_post {
-                    tokio::time::sleep_until(time).await;
-                }
-                let after = self.draft.progress.after.map(|push| drafts::get(self.store.read(), push)).transpose()?;
-                match recheck(courier, &self.draft, after.flatten()).await {
-                    Ok(None) => {}
-                    Ok(Some(stopped)) => return self.change(|draft, _, _| *draft = stopped).map(|_| Ok(())),
-                    Err(error) => return Ok(Err(error)),
-                }
-                if self.change(|draft, now, _| draft.progress.start(now))? {
-                    let sent = courier.send(&post, &marker).await;
-                    route.next_post =
-                        Instant::now().checked_add(self.world.config.workflows.drafts_pace.unsigned_abs());
-                    let limited = matches!(sent, Sent::Later { .. });
-                    self.change(|draft, now, pause| draft.progress.answered(sent, now, pause))?;
-                    let progress = &self.draft.progress;
-                    route.limit = progress.not_before.filter(|_| limited).map(|until| (progress.reason.clone(), until));
-                }
-            }
+        Ok(())
+    }
+
+    async fn send(&mut self, route: &mut Route) -> Result<(), Setback> {
+        if let Some(time) = route.next_post {
+            tokio::time::sleep_until(time).await;
         }
-        Ok(Ok(()))
+        let courier = route.connect(self.world, self.service).await.map_err(Setback::Service)?;
+        let after = self.draft.progress.after.map(|push| drafts::get(self.store.read(), push)).transpose()?;
+        if let Some(stopped) = recheck(courier, &self.draft, after.flatten()).await.map_err(Setback::Service)? {
+            self.change(|draft, _, _| *draft = stopped)?;
+        } else if self.change(|draft, _, _| draft.progress.start(courier.now()))? {
+            let sent = courier.send(&self.draft.post, &self.draft.marker).await;
+            let (settings, limited) = (&self.world.config.workflows, matches!(sent, Sent::Later { .. }));
+            route.next_post = Instant::now().checked_add(settings.drafts_pace.unsigned_abs());
+            self.change(|draft, now, pause| draft.progress.answered(sent, now, pause))?;
+            let until = self.draft.progress.waits_until(self.world.now(), settings.drafts_confirm_after);
+            route.limit = until.filter(|_| limited).map(|until| (self.draft.progress.reason.clone(), until));
+        }
+        Ok(())
     }
 
     /// Stores a change, unless a person has edited or discarded the draft meanwhile. True if it was stored.
@@ -161,7 +188,7 @@ impl Errand<'_> {
             if stored.is_none_or(|stored| stored.post != self.draft.post || stored.progress != self.draft.progress) {
                 return Ok(false);
             }
-            let scene = crate::world::Scene { world, db, now };
+            let scene = Scene { world, db, now };
             approval::save(scene, &mut changed)?;
             if changed.progress.status == Status::Sent {
                 effects::apply(scene, &changed)?;
@@ -184,8 +211,8 @@ async fn recheck(courier: &mut dyn Courier, draft: &Draft, after: Option<Draft>)
         return Ok(Some(stopped));
     }
     match courier.inspect(post).await? {
-        Subject::Gone(reason) => progress.discard(Dropped::Withdrawn, &format!("withdrawn: {reason}")),
-        Subject::Present { head: Some(head) } if post.is_behind(&head) => {
+        Inspection::Gone(reason) => progress.discard(Dropped::Withdrawn, &format!("withdrawn: {reason}")),
+        Inspection::Present { head: Some(head) } if post.is_behind(&head) => {
             progress.hold(&match post.service() {
                 Some(Provider::Slack) => "the conversation has gone on since it was written".to_owned(),
                 _ => format!(
@@ -195,8 +222,8 @@ async fn recheck(courier: &mut dyn Courier, draft: &Draft, after: Option<Draft>)
             });
             post.moved_to = Some(head);
         }
-        Subject::Present { .. } if post.comments.is_empty() => return Ok(None),
-        Subject::Present { .. } => {
+        Inspection::Present { .. } if post.comments.is_empty() => return Ok(None),
+        Inspection::Present { .. } => {
             let patches = courier.patches(post).await?;
             match post.keep_comments_within(&patches) {
                 0 => return Ok(None),

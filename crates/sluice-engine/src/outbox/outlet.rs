@@ -59,8 +59,11 @@ pub trait Outlet: Sync {
 /// A connection to a service. A read that fails is an error, a `NotBefore` for a rate limit, and never an answer.
 #[async_trait]
 pub trait Courier: Send {
+    /// By the service's clock.
+    fn now(&self) -> Timestamp;
+
     /// Reads the post's unit again, just before it is sent.
-    async fn inspect(&mut self, post: &Post) -> Result<Subject>;
+    async fn inspect(&mut self, post: &Post) -> Result<Inspection>;
 
     /// The hunks of each file that the post's pull request changes, by path.
     async fn patches(&mut self, _post: &Post) -> Result<BTreeMap<String, String>> {
@@ -75,9 +78,10 @@ pub trait Courier: Send {
     async fn find(&mut self, post: &Post, marker: &str, since: Timestamp) -> Result<Sighting>;
 }
 
-pub enum Subject {
+/// What a direct read of a post's unit showed.
+pub enum Inspection {
     /// It can take the post. A head other than the one that was approved sends the draft back to the person.
     Present { head: Option<String> },
-    /// A direct read says that the post has lost its point, for this reason. The draft is withdrawn.
+    /// The post has lost its point, for this reason. The draft is withdrawn.
     Gone(String),
 }

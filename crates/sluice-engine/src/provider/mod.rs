@@ -1,6 +1,7 @@
 //! Where units come from. A provider turns what the store holds into units with facts; one that follows a service
 //! over the network is also a [`Service`].
 
+pub(crate) mod clock;
 pub mod github;
 pub(crate) mod session;
 pub mod slack;

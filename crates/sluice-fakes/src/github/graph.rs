@@ -10,15 +10,19 @@ use super::model::{Check, Hub, Kind, Note, Pull, State};
 /// A field that an object does not simply hold, since it depends on its arguments or is costly.
 pub fn resolve(hub: &Hub, parent: &Value, field: &str, arguments: &Value) -> Value {
     let visible = || hub.pulls.iter().filter(|pull| !pull.hidden);
-    let open = |wanted: &dyn Fn(&Pull) -> bool| {
-        let mut found: Vec<_> = visible().filter(|pull| pull.state == State::Open && wanted(pull)).collect();
+    let list = |wanted: &dyn Fn(&Pull) -> bool| {
+        let mut found: Vec<_> = visible().filter(|pull| wanted(pull)).collect();
         found.sort_by_key(|pull| std::cmp::Reverse(pull.updated_at));
-        connection(found.into_iter().map(|pull| pull_request(hub, pull)))
+        // What lies past the page only has to be counted.
+        let shown = arguments["after"].as_str().map_or(0, |after| after.parse().unwrap_or(0))
+            + arguments["first"].as_u64().unwrap_or(0) as usize;
+        let entry = |(place, pull)| if place < shown { pull_request(hub, pull) } else { Value::Null };
+        connection(found.into_iter().enumerate().map(entry))
     };
     let text = |name: &str| arguments[name].as_str().unwrap_or_default();
     match (parent["__typename"].as_str().unwrap_or_default(), field) {
         ("Query", "viewer") => actor(ME),
-        ("Query", "search") => open(&|pull| !hub.search_lags && text("query").split(' ').all(|term| finds(term, pull))),
+        ("Query", "search") => list(&|pull| !hub.search_lags && text("query").split(' ').all(|term| finds(term, pull))),
         ("Query", "node") => node(hub, text("id")),
         ("Query", "nodes") => match arguments["ids"].as_array().filter(|ids| ids.len() <= 100) {
             Some(ids) => ids.iter().map(|id| node(hub, id.as_str().unwrap_or_default())).collect(),
@@ -33,7 +37,7 @@ pub fn resolve(hub: &Hub, parent: &Value, field: &str, arguments: &Value) -> Val
             let slug = format!("{}#{}", parent["nameWithOwner"].as_str().unwrap(), arguments["number"]);
             visible().find(|pull| pull.slug() == slug).map_or_else(|| missing(&slug), |pull| pull_request(hub, pull))
         }
-        ("User", "pullRequests") => open(&|pull| pull.author == ME),
+        ("User", "pullRequests") => list(&|pull| pull.author == ME && text("states").contains(&state(pull))),
         (kind, _) => error("undefinedField", &format!("Field '{field}' doesn't exist on type '{kind}'")),
     }
 }
@@ -57,7 +61,8 @@ fn missing(name: &str) -> Value {
 
 fn finds(term: &str, pull: &Pull) -> bool {
     match term {
-        "is:pr" | "is:open" | "archived:false" | "sort:updated-desc" => true,
+        "is:open" => pull.state == State::Open,
+        "is:pr" | "archived:false" | "sort:updated-desc" => true,
         "-author:@me" => pull.author != ME,
         // The user is in every team.
         "review-requested:@me" => {
@@ -94,6 +99,10 @@ fn repository(hub: &Hub, pull: &Pull) -> Value {
     json!({ "__typename": "Repository", "nameWithOwner": pull.repo, "url": url, "visibility": "PRIVATE" })
 }
 
+fn state(pull: &Pull) -> String {
+    format!("{:?}", pull.state).to_uppercase()
+}
+
 fn pull_request(hub: &Hub, pull: &Pull) -> Value {
     let (merged, ended_at) = (pull.state == State::Merged, pull.ended_at.map(|at| at.to_string()));
     let mut object = json!({
@@ -105,7 +114,7 @@ fn pull_request(hub: &Hub, pull: &Pull) -> Value {
         "body": pull.body,
         "author": actor(&pull.author),
         "authorAssociation": pull.association,
-        "state": format!("{:?}", pull.state).to_uppercase(),
+        "state": state(pull),
         "isDraft": pull.draft,
         "isCrossRepository": pull.fork,
         "baseRefName": "main",

@@ -3,7 +3,6 @@
 use graphql_parser::query::{
     self as syntax, Definition, Directive, Field, OperationDefinition, Selection, SelectionSet, TypeCondition,
 };
-use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::graph;
@@ -35,7 +34,7 @@ pub fn answer(hub: &mut Hub, body: &Value) -> Reply {
     Reply::new(200, body)
         .header("x-ratelimit-limit", hub.points_limit)
         .header("x-ratelimit-remaining", hub.points_limit.saturating_sub(hub.points_used))
-        .header("x-ratelimit-reset", Timestamp::now().as_second() + 1800)
+        .header("x-ratelimit-reset", hub.clock().as_second() + 1800)
         .header("x-ratelimit-resource", "graphql")
 }
 

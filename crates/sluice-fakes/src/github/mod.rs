@@ -34,7 +34,10 @@ impl Github {
     pub fn start(folder: &Path) -> Self {
         let hub = Arc::new(Mutex::new(Hub::new(folder)));
         let served = hub.clone();
-        let server = Server::start(move |request| answer(&mut served.lock().unwrap(), request));
+        let server = Server::start(move |request| {
+            let mut hub = served.lock().unwrap();
+            answer(&mut hub, request).dated(hub.clock())
+        });
         hub.lock().unwrap().url = server.url().to_owned();
         Self { server, hub }
     }

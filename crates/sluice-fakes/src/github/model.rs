@@ -17,9 +17,11 @@ pub struct Hub {
     pub page_size: usize,
     /// A query that costs more points than this times out with a 502.
     pub slowest_query: u64,
-    /// GraphQL points, counted as GitHub counts them.
+    /// GraphQL points, counted as GitHub counts them. Only a test renews them.
     pub points_used: u64,
     pub points_limit: u64,
+    /// How far its clock is ahead of this machine's.
+    pub skew: SignedDuration,
     pub(super) url: String,
     pub(super) folder: PathBuf,
     pub(super) backdated: SignedDuration,
@@ -137,6 +139,7 @@ impl Hub {
             slowest_query: u64::MAX,
             points_used: 0,
             points_limit: 5000,
+            skew: SignedDuration::ZERO,
             url: String::new(),
             folder: folder.to_owned(),
             backdated: SignedDuration::ZERO,
@@ -145,9 +148,13 @@ impl Hub {
         }
     }
 
-    /// In whole seconds, as GitHub gives times.
+    pub(super) fn clock(&self) -> Timestamp {
+        Timestamp::now() + self.skew
+    }
+
+    /// The time of what happens now, in whole seconds, as GitHub gives times.
     pub(super) fn now(&self) -> Timestamp {
-        Timestamp::from_second((Timestamp::now() - self.backdated).as_second()).unwrap()
+        Timestamp::from_second((self.clock() - self.backdated).as_second()).unwrap()
     }
 
     pub(super) fn next_id(&mut self) -> u64 {

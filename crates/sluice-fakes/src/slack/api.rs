@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Channel, ME, Message, TOKEN, Workspace};
@@ -201,7 +200,7 @@ impl Workspace {
             posted: true,
             ..Message::default()
         };
-        Ok(json!({ "channel": arguments.get("channel"), "ts": self.add(message, Timestamp::now()) }))
+        Ok(json!({ "channel": arguments.get("channel"), "ts": self.add(message, self.now()) }))
     }
 
     fn update(&mut self, arguments: &Arguments) -> Answer {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::server::Server;
@@ -34,6 +34,8 @@ pub struct Workspace {
     pub drops_metadata: bool,
     /// Search finds nothing, as when its index lags.
     pub search_lags: bool,
+    /// How far its clock is ahead of this machine's.
+    pub skew: SignedDuration,
     last_call: BTreeMap<String, Instant>,
     taken: BTreeSet<i64>,
 }
@@ -66,7 +68,11 @@ impl Slack {
     pub fn start() -> Self {
         let workspace = Arc::new(Mutex::new(Workspace::default()));
         let served = workspace.clone();
-        Self { server: Server::start(move |request| api::answer(&mut served.lock().unwrap(), request)), workspace }
+        let server = Server::start(move |request| {
+            let mut workspace = served.lock().unwrap();
+            api::answer(&mut workspace, request).dated(workspace.now())
+        });
+        Self { server, workspace }
     }
 
     /// For `plugins.slack.api_url`.
@@ -88,11 +94,13 @@ impl Slack {
 
     /// Writes a message outside any thread, and returns its timestamp.
     pub fn say(&self, channel: &str, user: &str, text: &str) -> String {
-        self.write(channel, None, user, text, Timestamp::now())
+        let now = self.workspace().now();
+        self.write(channel, None, user, text, now)
     }
 
     pub fn reply(&self, channel: &str, thread: &str, user: &str, text: &str) -> String {
-        self.write(channel, Some(thread), user, text, Timestamp::now())
+        let now = self.workspace().now();
+        self.write(channel, Some(thread), user, text, now)
     }
 
     pub fn write(&self, channel: &str, thread: Option<&str>, user: &str, text: &str, at: Timestamp) -> String {
@@ -122,6 +130,10 @@ impl Slack {
 impl Workspace {
     pub fn message(&mut self, channel: &str, ts: &str) -> Option<&mut Message> {
         self.channels.get_mut(channel)?.messages.get_mut(ts)
+    }
+
+    fn now(&self) -> Timestamp {
+        Timestamp::now() + self.skew
     }
 
     fn add(&mut self, message: Message, at: Timestamp) -> String {

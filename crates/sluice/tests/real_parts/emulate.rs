@@ -50,8 +50,10 @@ impl Emulate {
         fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Reply {
         let exchange = async {
-            let request =
-                sluice_engine::http::client().unwrap().request(method.parse().unwrap(), format!("{}{path}", self.url));
+            let request = sluice_engine::http::builder()
+                .build()
+                .unwrap()
+                .request(method.parse().unwrap(), format!("{}{path}", self.url));
             let response = fill(request).bearer_auth(token).send().await.unwrap();
             let link =
                 response.headers().get("link").map(|link| ("link".to_owned(), link.to_str().unwrap().to_owned()));

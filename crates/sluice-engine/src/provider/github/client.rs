@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use jiff::{SignedDuration, Timestamp};
+use anyhow::{Result, anyhow, bail};
+use jiff::Timestamp;
 use reqwest::header::HeaderMap;
 use reqwest::{Method, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
@@ -15,9 +15,11 @@ use serde_json::{Value, json};
 use sluice_core::diagnostic::{Diagnostic, Problems};
 
 use super::host::Host;
+use crate::http::{self, Broken};
 use crate::provider::NotBefore;
+use crate::provider::clock::{self, Clock};
+use crate::secrets;
 use crate::world::World;
-use crate::{http, secrets};
 
 /// No list is followed further than this.
 pub const MOST_PAGES: usize = 100;
@@ -27,6 +29,7 @@ static UNTIMED_LIMITS: AtomicU32 = AtomicU32::new(0);
 
 pub struct Client {
     pub host: Host,
+    pub clock: Clock,
     http: reqwest::Client,
     token: SecretString,
 }
@@ -76,9 +79,8 @@ impl Client {
             bail!(Problems::from(Diagnostic::new("GitHub is turned off").help(help)));
         }
         let host = Host::of(settings)?;
-        let http = http::builder().timeout(Duration::from_secs(60)).retry(reqwest::retry::never());
-        let http = http.redirect(reqwest::redirect::Policy::none()).build().context("cannot set up HTTP")?;
-        Ok(Self { token: host.token().await?, host, http })
+        let http = http::for_service(Duration::from_secs(60))?;
+        Ok(Self { token: host.token().await?, host, http, clock: Clock::local() })
     }
 
     pub async fn query(&mut self, query: &str, variables: Value) -> Result<Answer, Failure> {
@@ -163,6 +165,7 @@ impl Client {
         }
 
         let (status, headers) = (response.status(), response.headers().clone());
+        self.clock = Clock::of(&headers);
         let bytes = response.bytes().await.map_err(|error| self.broken(error))?;
         let reply = serde_json::from_slice::<Value>(&bytes);
         if status.is_success() {
@@ -196,11 +199,9 @@ impl Client {
     }
 
     fn broken(&self, error: reqwest::Error) -> Failure {
-        let never_left = error.is_connect() || error.is_builder();
-        let error = anyhow::Error::from(error.without_url());
-        match never_left {
-            true => Failure::Unreached(format!("cannot reach {}: {}", self.host.name, error.root_cause())),
-            false => Failure::Unknown(format!("no answer from {}: {}", self.host.name, error.root_cause())),
+        match error.into() {
+            Broken::Unsent(cause) => Failure::Unreached(format!("cannot reach {}: {cause}", self.host.name)),
+            Broken::Unanswered(cause) => Failure::Unknown(format!("no answer from {}: {cause}", self.host.name)),
         }
     }
 
@@ -221,13 +222,12 @@ fn speaks_of_a_limit(message: &str) -> bool {
 }
 
 fn limited(headers: &HeaderMap) -> Failure {
-    let now = Timestamp::now();
     let number = |name| header(headers, name)?.trim().parse::<i64>().ok();
     let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
-    let seconds = number("retry-after").or(reset.map(|reset| reset.saturating_sub(now.as_second())));
+    let seconds =
+        number("retry-after").or(reset.map(|reset| reset.saturating_sub(Clock::of(headers).now().as_second())));
     let seconds = seconds.unwrap_or_else(|| 60 << UNTIMED_LIMITS.fetch_add(1, Ordering::Relaxed).min(6));
-    // No limit lasts over an hour, so a longer wait means that one of the two clocks is wrong.
-    let time = now + SignedDuration::from_secs(seconds.clamp(0, 3600));
+    let time = clock::limit_ends(Timestamp::now(), seconds);
     Failure::Limited(NotBefore { reason: "GitHub's rate limit is reached".to_owned(), time })
 }
 
@@ -254,6 +254,8 @@ mod tests {
         let remaining = |count: u32| ("x-ratelimit-remaining", count.to_string());
         assert_eq!(minutes(&[("retry-after", "300".into()), reset(), remaining(0)]), 5);
         assert_eq!(minutes(&[reset(), remaining(0)]), 20);
+        let long_ago = [("date", "Thu, 01 Jan 1970 00:10:00 GMT".into()), ("x-ratelimit-reset", "1200".into())];
+        assert_eq!(minutes(&[&long_ago[..], &[remaining(0)]].concat()), 10);
         assert_eq!(minutes(&[("retry-after", i64::MAX.to_string())]), 60);
         assert_eq!([(); 3].map(|()| minutes(&[reset(), remaining(9)])), [1, 2, 4]);
     }

@@ -15,10 +15,10 @@ use sluice_core::workflow::unit;
 
 use super::client::{Client, Failure};
 use super::{marker, push};
-use crate::outbox::outlet::{Courier, Subject};
+use crate::outbox::outlet::{Courier, Inspection};
 use crate::store::{Store, pulls};
 
-pub struct Poster {
+pub struct GithubCourier {
     pub client: Client,
     pub store: Store,
 }
@@ -107,7 +107,7 @@ impl From<Failure> for Sent {
     }
 }
 
-impl Poster {
+impl GithubCourier {
     /// A unit keeps its id when its repository is renamed, and the old name may since be another's.
     fn place(&self, post: &Post) -> Result<Place> {
         let stored = pulls::get(self.store.read(), &post.unit)?;
@@ -122,23 +122,27 @@ impl Poster {
 }
 
 #[async_trait]
-impl Courier for Poster {
-    async fn inspect(&mut self, post: &Post) -> Result<Subject> {
+impl Courier for GithubCourier {
+    fn now(&self) -> Timestamp {
+        self.client.clock.now()
+    }
+
+    async fn inspect(&mut self, post: &Post) -> Result<Inspection> {
         if let Some(push) = &post.push {
             // A push that fails for want of credentials would otherwise count as one that may have arrived.
             push::remote_tip(push).await?;
             if post.unit.is_empty() {
-                return Ok(Subject::Present { head: None });
+                return Ok(Inspection::Present { head: None });
             }
         }
         let pull = self.pull(&self.place(post)?).await?;
         let head = pull["head"]["sha"].as_str().context("GitHub did not name the pull request's head")?;
         Ok(match (pull["state"] == "closed" && post.head.is_some(), pull["merged"] == true) {
-            (true, true) => Subject::Gone("the pull request was merged".to_owned()),
-            (true, false) => Subject::Gone("the pull request was closed".to_owned()),
+            (true, true) => Inspection::Gone("the pull request was merged".to_owned()),
+            (true, false) => Inspection::Gone("the pull request was closed".to_owned()),
             // For a moment after its turn's push, GitHub still names the head that the post was written for.
-            (false, _) if post.head.as_deref() == Some(head) => Subject::Present { head: None },
-            (false, _) => Subject::Present { head: Some(head.to_owned()) },
+            (false, _) if post.head.as_deref() == Some(head) => Inspection::Present { head: None },
+            (false, _) => Inspection::Present { head: Some(head.to_owned()) },
         })
     }
 

@@ -6,7 +6,7 @@ use sluice_core::draft::Post;
 
 use super::PullRequests;
 use super::client::Client;
-use super::courier::Poster;
+use super::courier::GithubCourier;
 use crate::outbox::outlet::{Courier, Outlet};
 use crate::store::{Store, pulls};
 use crate::world::{Scene, World};
@@ -24,6 +24,6 @@ impl Outlet for PullRequests {
     }
 
     async fn connect(&self, world: &World) -> Result<Box<dyn Courier>> {
-        Ok(Box::new(Poster { client: Client::connect(world).await?, store: Store::open(&world.home)? }))
+        Ok(Box::new(GithubCourier { client: Client::connect(world).await?, store: Store::open(&world.home)? }))
     }
 }

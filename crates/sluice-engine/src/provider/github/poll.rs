@@ -10,7 +10,7 @@ use sluice_core::task::link::PullState;
 
 use super::client::Client;
 use super::query::{Batches, Discovery, Miss};
-use super::wire::{Pulse, Reading};
+use super::wire::{Listed, Pulse, Reading, SAME_INSTANT};
 use super::{marker, settings};
 use crate::store::events::{self, NewEvent};
 use crate::store::pulls::{self, Account, Stored};
@@ -20,31 +20,29 @@ use crate::world::{Scene, World};
 
 /// How late a search may be in finding a pull request, for what happened to it to count as news.
 const SEARCH_LAG: SignedDuration = SignedDuration::from_hours(6);
-/// `updatedAt` counts whole seconds, so a change just after a read can leave it as it was.
-const SAME_INSTANT: SignedDuration = SignedDuration::from_secs(5);
 /// For this long a pull request that cannot be found makes the provider fail. After that it is only `pr.stale`.
 const MISSED_FOR: SignedDuration = SignedDuration::from_hours(1);
 
 pub async fn poll(world: &World, store: &mut Store, full: bool) -> Result<()> {
     let mut client = Client::connect(world).await?;
-    let (began, account) = (world.now(), pulls::account(store.read())?);
+    let account = pulls::account(store.read())?;
     let since = account.as_ref().filter(|_| !full).map(|account| account.polled_at - SAME_INSTANT);
-    let found = client.discover(since).await?;
+    let found = client.discover(since, account.as_ref().map(news_since)).await?;
     let scope = settings(world);
     let view = format!("{} at {} in {:?} {:?}", found.me, client.host.name, scope.owners, scope.scope_repos);
     let account = account.filter(|account| account.view == view);
     // Seeing with other eyes finds old things anew, and so needs every page and a new baseline.
-    let found = if account.is_none() && since.is_some() { client.discover(None).await? } else { found };
+    let found = if account.is_none() && since.is_some() { client.discover(None, None).await? } else { found };
 
     let known = pulls::watched(store.read())?;
-    let mut poll = Poll { world, store, sight: sight(account.as_ref()), troubles: Vec::new() };
-    let (mut due, quiet) = triage(world, &found, &known, full, began);
+    let mut poll = Poll::new(world, store, account.as_ref());
+    let (mut due, quiet) = poll.triage(&found, &known, full)?;
     let mut glances = Batches::to_glance_at(quiet);
-    while let (asked_at, Some(batch)) = (world.now(), glances.glance(&mut client).await?) {
+    while let Some(batch) = glances.glance(&mut client).await? {
         for (id, pulse) in batch {
             match pulse {
                 Ok(pulse) if pulse.digest() != known[&id].pulse => due.push(id),
-                Ok(pulse) => poll.unchanged(&known[&id], &pulse, asked_at)?,
+                Ok(pulse) => poll.unchanged(&known[&id], &pulse)?,
                 Err(miss) => poll.missed(&id, miss)?,
             }
         }
@@ -53,8 +51,8 @@ pub async fn poll(world: &World, store: &mut Store, full: bool) -> Result<()> {
 
     let Poll { store, mut troubles, .. } = poll;
     if found.gap.is_none() {
-        let baseline = account.map_or(Timestamp::from_second(began.as_second())?, |account| account.baseline);
-        store.write_quietly(|db| pulls::save_account(db, &Account { view, baseline, polled_at: began }))?;
+        let baseline = account.map_or(Timestamp::from_second(found.at.as_second())?, |account| account.baseline);
+        store.write_quietly(|db| pulls::save_account(db, &Account { view, baseline, polled_at: found.at }))?;
     }
     troubles.extend(found.gap.map(|gap| format!("cannot list every pull request: {gap}")));
     match &troubles[..] {
@@ -68,8 +66,8 @@ pub async fn poll(world: &World, store: &mut Store, full: bool) -> Result<()> {
 pub async fn read_one(world: &World, store: &mut Store, reference: &Reference<'_>) -> Result<String> {
     let mut client = Client::connect(world).await?;
     let id = client.find(reference).await?;
-    let sight = sight(pulls::account(store.read())?.as_ref());
-    let mut poll = Poll { world, store, sight, troubles: Vec::new() };
+    let account = pulls::account(store.read())?;
+    let mut poll = Poll::new(world, store, account.as_ref());
     poll.read(&mut client, vec![id.clone()]).await?;
     if let Some(trouble) = poll.troubles.first() {
         bail!("{trouble}");
@@ -81,31 +79,9 @@ pub async fn read_one(world: &World, store: &mut Store, reference: &Reference<'_
     })
 }
 
-fn sight(account: Option<&Account>) -> Sight {
-    account.map_or(Sight::Baseline, |account| Sight::Since(account.baseline.max(account.polled_at - SEARCH_LAG)))
-}
-
-/// The ids to read whole, and those to glance at first.
-fn triage(
-    world: &World,
-    found: &Discovery,
-    known: &HashMap<String, Stored>,
-    full: bool,
-    now: Timestamp,
-) -> (Vec<String>, Vec<String>) {
-    // A provider that keeps failing is asked for a full read every time, which must not cost a full read every time.
-    let longest = world.config.workflows.sweep_slow / if full { 2 } else { 1 };
-    let listed =
-        found.listed.iter().filter(|listed| listed.state == PullState::Open && !known.contains_key(&listed.id));
-    let new = listed.filter(|listed| in_scope(&listed.repository.name_with_owner, settings(world)));
-    let mut due: BTreeSet<_> = new.map(|listed| listed.id.clone()).collect();
-    let mut quiet = BTreeSet::new();
-    for (id, stored) in known.iter().filter(|(_, stored)| stored.is_wanted(settings(world))) {
-        let is_old = now.duration_since(stored.read_at) >= longest && stored.missing_since.is_none();
-        let must_read = is_old || stored.pulse.is_empty() || stored.tracked.pull.me != found.me;
-        if must_read { &mut due } else { &mut quiet }.insert(id.clone());
-    }
-    (due.into_iter().collect(), quiet.into_iter().collect())
+/// By GitHub's clock, as both of the account's times are.
+fn news_since(account: &Account) -> Timestamp {
+    account.baseline.max(account.polled_at - SEARCH_LAG)
 }
 
 struct Poll<'a> {
@@ -116,7 +92,50 @@ struct Poll<'a> {
     troubles: Vec<String>,
 }
 
-impl Poll<'_> {
+impl<'a> Poll<'a> {
+    fn new(world: &'a World, store: &'a mut Store, account: Option<&Account>) -> Self {
+        Self {
+            world,
+            store,
+            sight: account.map(news_since).map_or(Sight::Baseline, Sight::Since),
+            troubles: Vec::new(),
+        }
+    }
+
+    /// The ids to read whole, and those to glance at first.
+    fn triage(
+        &self,
+        found: &Discovery,
+        known: &HashMap<String, Stored>,
+        full: bool,
+    ) -> Result<(Vec<String>, Vec<String>)> {
+        let (scope, now) = (settings(self.world), self.world.now());
+        let (mut due, mut quiet) = (BTreeSet::new(), BTreeSet::new());
+        for listed in found.listed.iter().filter(|listed| !known.contains_key(&listed.id)) {
+            if in_scope(&listed.repository.name_with_owner, scope)
+                && (listed.state == PullState::Open || self.ended_unseen(listed)?)
+            {
+                due.insert(listed.id.clone());
+            }
+        }
+        // A provider that keeps failing is asked for a full read every time, which must not cost a full read every time.
+        let longest = self.world.config.workflows.sweep_slow / if full { 2 } else { 1 };
+        for (id, stored) in known.iter().filter(|(_, stored)| stored.is_wanted(scope)) {
+            // A read that lies ahead is from before the clock was set back.
+            let is_old = now.duration_since(stored.read_at).abs() >= longest && stored.missing_since.is_none();
+            let must_read = is_old || stored.pulse.is_empty() || stored.tracked.pull.me != found.me;
+            if must_read { &mut due } else { &mut quiet }.insert(id.clone());
+        }
+        Ok((due.into_iter().collect(), quiet.into_iter().collect()))
+    }
+
+    /// Whether its end is news, although no poll found it open.
+    fn ended_unseen(&self, listed: &Listed) -> Result<bool> {
+        Ok(matches!(self.sight, Sight::Since(since) if listed.closed_at >= Some(since))
+            && pulls::by_node(self.store.read(), &listed.id)?
+                .is_none_or(|it| it.tracked.pull.closed_at < listed.closed_at))
+    }
+
     /// Stores each batch as it arrives, so that a rate limit half way loses nothing.
     async fn read(&mut self, client: &mut Client, ids: Vec<String>) -> Result<()> {
         let mut batches = Batches::to_read(ids);
@@ -137,13 +156,13 @@ impl Poll<'_> {
     }
 
     /// Nothing has changed, unless it is whether the pull request conflicts.
-    fn unchanged(&mut self, known: &Stored, pulse: &Pulse, asked_at: Timestamp) -> Result<()> {
+    fn unchanged(&mut self, known: &Stored, pulse: &Pulse) -> Result<()> {
         let mergeable = pulse.mergeable();
         if known.missing_since.is_none() && (mergeable.is_none() || mergeable == known.tracked.pull.mergeable) {
             return Ok(());
         }
         self.world.write(self.store, |scene| {
-            let stored = pulls::get(scene.db, &known.unit)?.filter(|stored| stored.read_at <= asked_at);
+            let stored = pulls::get(scene.db, &known.unit)?.filter(|stored| stored.read_at == known.read_at);
             let Some(mut stored) = stored else { return Ok(()) };
             let mut pull = stored.tracked.pull.clone();
             (pull.mergeable, stored.missing_since) = (mergeable, None);
@@ -163,7 +182,7 @@ impl Poll<'_> {
                     let since = *stored.missing_since.get_or_insert(scene.now);
                     pulls::save(scene.db, &stored)?;
                     let trouble = format!("cannot find {name}: it was deleted, or the token has lost access to it");
-                    Ok((scene.now.duration_since(since) < MISSED_FOR).then_some(trouble))
+                    Ok((scene.now.duration_since(since).abs() < MISSED_FOR).then_some(trouble))
                 }
             }
         })?;
@@ -184,7 +203,6 @@ fn take(scene: Scene, mut reading: Reading, sight: Sight, read_at: Timestamp) ->
     };
     own_posts(scene, &unit, &mut reading)?;
     let Reading { pull, pulse, .. } = reading;
-    let pulse = if read_at.duration_since(pull.updated_at) < SAME_INSTANT { String::new() } else { pulse };
     let named = known.as_ref().is_some_and(|known| known.named);
     let (tracked, changes) = match known.map(|known| known.tracked) {
         Some(mut tracked) if tracked.pull.me == pull.me => {

@@ -1,6 +1,7 @@
 //! The GraphQL reads: finding the pull requests that concern the user, and reading known ones by their ids.
 
 use std::collections::VecDeque;
+use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
@@ -24,6 +25,8 @@ const MORE: &str = document!("more", "lists");
 #[derive(Default)]
 pub struct Discovery {
     pub me: String,
+    /// When the lists were asked for, by GitHub's clock.
+    pub at: Timestamp,
     pub listed: Vec<Listed>,
     /// Why a list may be missing entries.
     pub gap: Option<String>,
@@ -37,18 +40,25 @@ pub enum Miss {
 }
 
 impl Client {
-    /// With `since`, a list is followed only as far as the pull requests updated from then on.
-    pub async fn discover(&mut self, since: Option<Timestamp>) -> Result<Discovery> {
-        let lists = [("mine", "/viewer/mine"), ("requested", "/requested"), ("reviewed", "/reviewed")];
-        let mut variables = Value::from_iter(lists.map(|(name, _)| (name, true)));
-        let mut found = Discovery::default();
-        for _ in 0..MOST_PAGES {
+    /// The open ones and, with `ended_since`, the user's own that have ended. Each list is followed only as far as the
+    /// pull requests updated since its time.
+    pub async fn discover(&mut self, since: Option<Timestamp>, ended_since: Option<Timestamp>) -> Result<Discovery> {
+        let mut lists =
+            vec![("mine", "/viewer/mine", since), ("requested", "/requested", since), ("reviewed", "/reviewed", since)];
+        lists.extend(ended_since.map(|_| ("ended", "/viewer/ended", ended_since)));
+        let mut variables = Value::from_iter(lists.iter().map(|(name, ..)| (*name, true)));
+        let (mut found, began) = (Discovery::default(), Instant::now());
+        for page in 0..MOST_PAGES {
             let Answer { data, errors } = self.query(DISCOVER, variables.take()).await?;
+            if page == 0 {
+                found.at = self.clock.at(began);
+            }
             // An entry that the token may not see, as behind single sign-on, is simply not the user's to watch.
             let gap = errors.into_iter().find(|gap| gap.kind != "FORBIDDEN" || !gap.path.iter().any(Value::is_number));
             found.gap = found.gap.or(gap.map(|gap| gap.message));
             found.me = data["viewer"]["login"].as_str().context("GitHub did not say whose the token is")?.to_owned();
-            for (name, list) in lists.iter().filter_map(|(name, place)| Some((*name, data.pointer(place)?))) {
+            for &(name, place, since) in &lists {
+                let Some(list) = data.pointer(place) else { continue };
                 let entries = list["nodes"].as_array().into_iter().flatten();
                 let page: Vec<_> = entries.filter_map(|entry| Listed::deserialize(entry).ok()).collect();
                 if let Some(cursor) = next_page(list)
@@ -141,12 +151,14 @@ impl Batches {
     }
 
     pub async fn read(&mut self, client: &mut Client) -> Result<Option<Batch<Reading>>> {
+        let began = Instant::now();
         let Some((batch, data)) = self.ask(client, READ).await? else { return Ok(None) };
+        let asked_at = client.clock.at(began);
         let mut readings = Vec::new();
         for (id, node) in batch {
             let reading = match node {
                 Ok((mut node, checks_hidden)) => match client.complete(&mut node).await {
-                    Ok(()) => wire::reading(&node, &data["viewer"], checks_hidden),
+                    Ok(()) => wire::reading(&node, &data["viewer"], checks_hidden, asked_at),
                     Err(error) if error.is::<crate::provider::NotBefore>() => return Err(error),
                     Err(error) => Err(error),
                 }

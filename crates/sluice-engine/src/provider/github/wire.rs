@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -13,6 +13,8 @@ use sluice_core::task::link::PullState;
 
 use crate::secrets::mask;
 
+/// `updatedAt` counts whole seconds, so a change just after a read can leave it as it was.
+pub const SAME_INSTANT: SignedDuration = SignedDuration::from_secs(5);
 /// The most characters kept of what a failed check says of itself.
 const LONGEST_SUMMARY: usize = 4000;
 
@@ -23,6 +25,7 @@ pub struct Listed {
     pub id: String,
     pub state: PullState,
     pub updated_at: Timestamp,
+    pub closed_at: Option<Timestamp>,
     pub repository: Named,
 }
 
@@ -69,6 +72,7 @@ impl Pulse {
 /// One whole read of a pull request.
 pub struct Reading {
     pub pull: PullRequest,
+    /// Empty if the read came too soon after a change for its pulse to show the next.
     pub pulse: String,
     /// The review that each comment on a line came with.
     pub reviews_of_lines: HashMap<u64, u64>,
@@ -205,11 +209,12 @@ fn login(actor: Option<&Actor>) -> String {
     actor.map_or("ghost", |actor| &actor.login).to_owned()
 }
 
-pub fn reading(node: &Value, viewer: &Value, checks_hidden: bool) -> Result<Reading> {
+/// `asked_at` is by GitHub's clock.
+pub fn reading(node: &Value, viewer: &Value, checks_hidden: bool, asked_at: Timestamp) -> Result<Reading> {
     let (pulse, wire) = (Pulse::deserialize(node)?, Pull::deserialize(node)?);
     let lines = wire.review_threads.nodes.iter().flat_map(|thread| &thread.lines.nodes);
     let reviews_of_lines = lines.filter_map(|line| Some((line.id, line.pull_request_review.as_ref()?.id))).collect();
-    let digest = pulse.digest();
+    let digest = if asked_at.duration_since(pulse.updated_at) < SAME_INSTANT { String::new() } else { pulse.digest() };
     let pull = PullRequest {
         me: viewer["login"].as_str().context("GitHub did not say whose the token is")?.to_owned(),
         commits: wire.commits.nodes.iter().map(|entry| commit(&entry["commit"])).collect::<Result<_>>()?,

@@ -1,6 +1,7 @@
 //! Stores a complete read of one list: its messages in their units, an event for each that is news, and the position.
 
 use anyhow::Result;
+use jiff::Timestamp;
 use rusqlite::Connection;
 use sluice_core::draft::text;
 use sluice_core::slack::{BREAK, Conversation, Message, Reading, Thread, Ts, Watch};
@@ -13,15 +14,25 @@ use crate::world::Scene;
 
 /// Notes that a list has a message. `new` is its watch if it has none yet.
 pub fn hear(db: &Connection, new: Watch, ts: Ts) -> Result<()> {
+    let past = new.past;
     let mut watch = slack::get(db, &new.key())?.unwrap_or(new);
+    // Another search may find where the thread came to concern the user earlier.
+    if watch.read_at.is_none() {
+        watch.past = watch.past.min(past);
+    }
     watch.hear(ts);
     slack::put(db, &watch.key(), &watch)
 }
 
 /// Says of each message whether a bot wrote it, and whether sluice did. The user's name alone proves neither.
-pub fn attribute(db: &Connection, me: &str, channel: &str, messages: &mut [Message]) -> Result<()> {
-    let has_mine = messages.iter().any(|message| message.user == me);
-    let mut posted = if has_mine { drafts::posted_in_slack(db, channel)? } else { Vec::new() };
+///
+/// `root` is that of their thread, if it is in a channel and so a unit by itself.
+pub fn attribute(db: &Connection, me: &str, channel: &str, root: Option<Ts>, messages: &mut [Message]) -> Result<()> {
+    let mut posted = match root {
+        _ if messages.iter().all(|message| message.user != me) => Vec::new(),
+        Some(root) => drafts::posted_on(db, &format!("slack:{channel}/{root}"))?,
+        None => drafts::posted_in_slack(db, channel)?,
+    };
     posted.retain(|draft| draft.post.delivery == Delivery::Message);
     let (sent, doubtful): (Vec<_>, Vec<_>) = posted.iter().partition(|draft| draft.progress.receipt.is_some());
     let receipts: std::collections::HashSet<_> =
@@ -42,9 +53,16 @@ pub fn attribute(db: &Connection, me: &str, channel: &str, messages: &mut [Messa
 }
 
 /// True if a unit changed.
-pub fn absorb(scene: Scene, account: &Account, mut watch: Watch, mut reading: Reading) -> Result<bool> {
+pub fn absorb(
+    scene: Scene,
+    account: &Account,
+    mut watch: Watch,
+    mut reading: Reading,
+    read_at: Timestamp,
+) -> Result<bool> {
     let (db, before) = (scene.db, scene.db.total_changes());
-    attribute(db, &account.me, &watch.channel, &mut reading.messages)?;
+    let root = watch.parent.filter(|_| watch.conversation == Conversation::Channel);
+    attribute(db, &account.me, &watch.channel, root, &mut reading.messages)?;
     let Reading { oldest, whole, messages, .. } = reading;
     let newest = messages.last().map(|message| message.ts).unwrap_or_default();
     let hanging: Vec<_> = messages.iter().filter_map(|message| Some((message.ts, message.latest_reply?))).collect();
@@ -75,9 +93,9 @@ pub fn absorb(scene: Scene, account: &Account, mut watch: Watch, mut reading: Re
         let own = thread.messages.iter().filter(|message| message.parent == watch.parent);
         (watch.unit, watch.size) = (Some(thread.unit()), own.count());
     }
-    (watch.position, watch.wanted, watch.read_at) = (watch.position.max(newest), false, Some(scene.now));
+    (watch.position, watch.wanted, watch.read_at) = (watch.position.max(newest), false, Some(read_at));
     watch.failures = 0;
-    watch.read_whole_at = whole.then_some(scene.now).or(watch.read_whole_at);
+    watch.read_whole_at = whole.then_some(read_at).or(watch.read_whole_at);
     slack::put(db, &watch.key(), &watch)?;
     Ok(changed)
 }

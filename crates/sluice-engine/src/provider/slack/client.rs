@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use reqwest::StatusCode;
 use reqwest::header::RETRY_AFTER;
 use secrecy::{ExposeSecret, SecretString};
@@ -11,10 +11,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::wire::Identity;
+use crate::http::{self, Broken};
 use crate::provider::NotBefore;
+use crate::provider::clock::{self, Clock};
+use crate::secrets;
 use crate::store::slack::Account;
 use crate::world::World;
-use crate::{http, secrets};
 
 const TOKEN_VARIABLES: [&str; 2] = ["SLACK_USER_TOKEN", "SLACK_TOKEN"];
 
@@ -52,6 +54,7 @@ pub struct Client {
     token: SecretString,
     world: World,
     pub account: Account,
+    pub clock: Clock,
 }
 
 impl Client {
@@ -67,12 +70,9 @@ impl Client {
         ensure!(!token.starts_with("xoxb-"), "that is a bot's token; sluice needs your User OAuth Token (xoxp-…)");
         ensure!(token.bytes().all(|byte| byte.is_ascii_graphic()), "the Slack token has a space or a stray character");
         secrets::remember(&token);
-        let http = http::builder()
-            .timeout(std::time::Duration::from_secs(30))
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never());
+        let http = http::for_service(std::time::Duration::from_secs(30))?;
         let base = settings.api_url.as_deref().unwrap_or("https://slack.com/api").trim_end_matches('/').to_owned();
-        let mut client = Self { http: http.build()?, base, token: token.into(), world: world.clone(), account };
+        let mut client = Self { http, base, token: token.into(), world: world.clone(), account, clock: Clock::local() };
 
         let Identity { url, team_id, user_id } = client.call("auth.test", &[]).await.map_err(Failure::into_error)?;
         let account = &mut client.account;
@@ -95,22 +95,22 @@ impl Client {
         arguments: &[(&str, &str)],
     ) -> Result<T, Failure> {
         let now = self.world.now();
-        self.account.limits.retain(|_, until| *until > now);
+        self.account.limits.retain(|_, until| clock::limit_holds(*until, now));
         if let Some(until) = self.account.limits.get(method) {
             return Err(Failure::Limited { method, until: *until });
         }
         let unknown = |cause: String| Failure::Unknown { method, cause };
-        let lost = |error: reqwest::Error| {
-            let never_left = error.is_connect() || error.is_builder();
-            let cause = anyhow::Error::from(error.without_url()).root_cause().to_string();
-            if never_left { Failure::Unreached(cause) } else { unknown(cause) }
+        let lost = |error: reqwest::Error| match error.into() {
+            Broken::Unsent(cause) => Failure::Unreached(cause),
+            Broken::Unanswered(cause) => unknown(cause),
         };
         let form: BTreeMap<_, _> = arguments.iter().copied().filter(|(_, value)| !value.is_empty()).collect();
         let request = self.http.post(format!("{}/{method}", self.base)).bearer_auth(self.token.expose_secret());
         let response = request.form(&form).send().await.map_err(lost)?;
         let wait =
-            response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse::<u16>().ok());
+            response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse::<i64>().ok());
         let status = response.status();
+        self.clock = Clock::of(response.headers());
         let body = match status {
             StatusCode::TOO_MANY_REQUESTS => serde_json::json!({ "error": "ratelimited" }),
             _ if status.is_success() => response.json::<Value>().await.map_err(lost)?,
@@ -125,7 +125,7 @@ impl Client {
         let code = secrets::mask(body["error"].as_str().unwrap_or("its reply is not the API's")).into_owned();
         let advice = match &*code {
             "ratelimited" | "rate_limited" => {
-                let until = self.world.now() + SignedDuration::from_secs(wait.unwrap_or(60).into());
+                let until = clock::limit_ends(self.world.now(), wait.unwrap_or(60));
                 self.account.limits.insert(method.to_owned(), until);
                 return Err(Failure::Limited { method, until });
             }

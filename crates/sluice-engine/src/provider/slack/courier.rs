@@ -13,11 +13,11 @@ use sluice_core::workflow::step::Delivery;
 use super::client::{Client, Failure};
 use super::wire::{MARKER_EVENT, Opened, Posted};
 use super::{absorb, outlet};
-use crate::outbox::outlet::{Courier, Subject};
+use crate::outbox::outlet::{Courier, Inspection};
 use crate::store::{Store, drafts, slack};
 use crate::world::World;
 
-/// How long before its first request a post is looked for, in case this machine's clock is wrong.
+/// How long before its first request a post is looked for, in case no reply gave Slack's clock.
 const MARGIN: SignedDuration = SignedDuration::from_hours(24);
 
 pub struct SlackCourier {
@@ -52,7 +52,7 @@ impl SlackCourier {
             match self.client.read(channel, parent, &mut reading).await {
                 Ok(()) => return Ok(reading.messages),
                 Err(Failure::Limited { until, .. }) if reading.cursor != before && self.is_soon(until) => {
-                    tokio::time::sleep(self.world.now().duration_until(until).unsigned_abs()).await;
+                    tokio::time::sleep(self.world.now().duration_until(until).try_into().unwrap_or_default()).await;
                     self.client.account.limits.clear();
                 }
                 Err(failure) => return Err(failure),
@@ -109,26 +109,28 @@ impl SlackCourier {
 
 #[async_trait]
 impl Courier for SlackCourier {
-    async fn inspect(&mut self, post: &Post) -> Result<Subject> {
+    fn now(&self) -> Timestamp {
+        self.client.clock.now()
+    }
+
+    async fn inspect(&mut self, post: &Post) -> Result<Inspection> {
         let Some(head) = post.head.as_ref().and_then(|head| head.parse().ok()) else {
-            return Ok(Subject::Present { head: None });
+            return Ok(Inspection::Present { head: None });
         };
         let thread = slack::outline(self.store.read(), &post.unit)?.context("sluice has not read the thread")?;
-        let parent = match thread.conversation {
-            Conversation::Channel => Some(thread.root),
-            _ => post.message.as_ref().and_then(|ts| ts.parse().ok()),
-        };
+        let root = (thread.conversation == Conversation::Channel).then_some(thread.root);
+        let parent = root.or_else(|| post.message.as_ref()?.parse().ok());
         let mut later = match self.since(&thread.channel, parent, head).await {
             Err(failure) if failure.is(&["thread_not_found"]) => {
-                return Ok(Subject::Gone("the thread was deleted".into()));
+                return Ok(Inspection::Gone("the thread was deleted".into()));
             }
             // The request itself will be refused, and then the draft waits for a person.
             Err(failure) if failure.is(&["channel_not_found", "not_in_channel"]) => Vec::new(),
             read => read.map_err(Failure::into_error)?,
         };
-        absorb::attribute(self.store.read(), &self.client.account.me, &thread.channel, &mut later)?;
+        absorb::attribute(self.store.read(), &self.client.account.me, &thread.channel, root, &mut later)?;
         let newest = later.iter().rfind(|message| message.ts > head && message.is_by_a_person());
-        Ok(Subject::Present { head: newest.map(|message| message.ts.to_string()) })
+        Ok(Inspection::Present { head: newest.map(|message| message.ts.to_string()) })
     }
 
     async fn send(&mut self, post: &Post, marker: &str) -> Sent {

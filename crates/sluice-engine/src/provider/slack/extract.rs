@@ -14,8 +14,8 @@ use crate::world::{Scene, World};
 const MOST_PER_POLL: usize = 20;
 const TRIES: u32 = 3;
 
-pub async fn due(world: &World, store: &mut Store) -> Result<()> {
-    let (settings, now) = (&world.config.workflows.slack, Ts::at(world.now()));
+pub async fn due(world: &World, store: &mut Store, now: Ts) -> Result<()> {
+    let settings = &world.config.workflows.slack;
     let paused = pauses::all(store.read())?;
     let backlog_since = settings.extraction_backlog.then(|| now.minus(settings.ended_after).time());
     let is_due = |thread: &Thread| {

@@ -1,5 +1,5 @@
 //! One poll: find where something was said, read those lists, and learn who is who. Each part is stored with its
-//! position, so a poll that is cut short loses nothing and repeats nothing.
+//! position, so a poll that is cut short loses nothing and repeats nothing. Its times are by Slack's clock.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -30,13 +30,13 @@ pub async fn poll(world: &World, store: &mut Store, full: bool) -> Result<()> {
     let account = slack::account(store.read())?;
     let mut client = Client::connect(world, account).await?;
     if client.account.baseline == Ts::default() {
-        client.account.baseline = Ts::at(world.now());
+        client.account.baseline = Ts::at(client.clock.now());
     }
     let mut poll = Poll { world, store, client, full, trouble: None, stopped: false };
     poll.save(|_| Ok(()))?;
     poll.discover().await?;
     poll.read_lists().await?;
-    let extracted = extract::due(world, poll.store).await;
+    let extracted = extract::due(world, poll.store, Ts::at(poll.client.clock.now())).await;
     poll.read_members().await?;
     poll.save(|_| Ok(()))?;
     poll.trouble.map_or(extracted, |failure| Err(failure.into_error()))
@@ -108,7 +108,7 @@ impl Poll<'_> {
     }
 
     async fn search(&mut self, query: String) -> Result<()> {
-        let (began, overlap) = (Ts::at(self.world.now()), if self.full { FULL_OVERLAP } else { OVERLAP });
+        let (began, overlap) = (Ts::at(self.client.clock.now()), if self.full { FULL_OVERLAP } else { OVERLAP });
         let since = self.client.account.searched.get(&query).map_or(self.horizon(), |last| last.minus(overlap));
         let since = since.max(self.horizon());
         let mut heard = Vec::new();
@@ -140,7 +140,7 @@ impl Poll<'_> {
 
     /// A conversation's own messages go first, since they say which threads hang from it.
     async fn read_lists(&mut self) -> Result<()> {
-        let (settings, now) = (&self.world.config.workflows, self.world.now());
+        let (settings, now) = (&self.world.config.workflows, self.client.clock.now());
         let slow = settings.sweep_slow;
         for threads in [false, true] {
             let mut due = Vec::new();
@@ -171,6 +171,7 @@ impl Poll<'_> {
 
     async fn read_list(&mut self, mut watch: Watch, mut reading: Reading) -> Result<()> {
         watch.reading = None;
+        let began = self.client.clock.now();
         match self.client.read(&watch.channel, watch.parent, &mut reading).await {
             Ok(()) => {}
             Err(failure) if failure.is(&["thread_not_found"]) => {
@@ -180,7 +181,7 @@ impl Poll<'_> {
                 // The user may have left it, which says nothing about what was asked there.
                 if failure.is(&["channel_not_found", "not_in_channel", "access_denied", "invalid_cursor"]) {
                     watch.wanted &= failure.is(&["invalid_cursor"]);
-                    watch.read_at = Some(self.world.now());
+                    watch.read_at = Some(began);
                 } else {
                     let is_limit = matches!(failure, Failure::Limited { .. });
                     watch.reading = (is_limit && !reading.cursor.is_empty()).then_some(reading);
@@ -194,7 +195,7 @@ impl Poll<'_> {
         let other = (watch.conversation == Conversation::Dm && !reading.messages.is_empty()).then_some(&*watch.name);
         self.learn_names(reading.messages.iter().flat_map(Message::users).chain(other).collect()).await?;
         let (world, account) = (self.world, &self.client.account);
-        if self.store.write_quietly(|db| absorb::absorb(world.scene(db), account, watch, reading))? {
+        if self.store.write_quietly(|db| absorb::absorb(world.scene(db), account, watch, reading, began))? {
             self.store.bell().ring();
         }
         Ok(())
@@ -219,7 +220,7 @@ impl Poll<'_> {
 
     /// Lists the members of each conversation in which an open item waits on someone else.
     async fn read_members(&mut self) -> Result<()> {
-        let (settings, now, db) = (&self.world.config.workflows, self.world.now(), self.store.read());
+        let (settings, now, db) = (&self.world.config.workflows, self.client.clock.now(), self.store.read());
         let mut stale = BTreeMap::new();
         for thread in slack::outlines_since(db, Ts::at(now).minus(settings.slack.ended_after).time())? {
             let items = items::of_unit(db, &thread.unit())?;

@@ -1,5 +1,6 @@
 //! The built binary against the fake GitHub, with real git and a script for an agent.
 
+mod clock;
 mod day;
 pub mod desk;
 mod posting;

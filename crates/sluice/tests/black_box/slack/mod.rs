@@ -1,5 +1,6 @@
 //! The built binary against the fake Slack, with a script for a model.
 
+mod clock;
 mod drafts;
 mod exactly_once;
 pub mod office;
