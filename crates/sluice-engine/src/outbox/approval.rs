@@ -8,7 +8,7 @@ use sluice_core::workflow::approval;
 use sluice_core::workflow::rules::Mode;
 use sluice_core::workflow::unit::Unit;
 
-use super::{decide, outlet, view};
+use super::{decide, outlet, view, withdraw};
 use crate::gate::{Ask, Asked};
 use crate::secrets;
 use crate::store::drafts;
@@ -62,6 +62,7 @@ pub fn submit(
         draft.progress.bar(Dropped::DryRun, "it is a dry run");
         drafts::save(scene.db, &mut draft, scene.now)?;
     }
+    withdraw::replaced_by(scene, &draft)?;
     Ok(draft.id)
 }
 

@@ -1,8 +1,8 @@
 //! Takes back the held drafts that have lost their point.
 
 use anyhow::Result;
-use sluice_core::draft::delivery::Dropped;
-use sluice_core::draft::{Origin, Post, audience};
+use sluice_core::draft::delivery::{Dropped, Status};
+use sluice_core::draft::{Draft, Origin, Post, audience};
 use sluice_core::predicate::Env;
 use sluice_core::workflow::manifest::WithdrawReason;
 use sluice_core::workflow::view::{self, Over, View};
@@ -20,6 +20,34 @@ pub fn withdraw(scene: Scene) -> Result<()> {
             draft.progress.discard(Dropped::TaskEnded, "withdrawn: its task ended");
         } else if let Some(reason) = by_its_workflow(scene, &draft.origin, &draft.post)? {
             draft.progress.discard(Dropped::Withdrawn, &format!("withdrawn: {reason}"));
+        } else {
+            continue;
+        }
+        approval::save(scene, &mut draft)?;
+    }
+    Ok(())
+}
+
+/// A new push takes the place of those to the same branch that still wait for a person, since it is what the worktree
+/// now holds. What was to follow them follows it, once a person has seen that.
+pub(super) fn replaced_by(scene: Scene, new: &Draft) -> Result<()> {
+    let Some(push) = new.post.push.as_ref().filter(|_| new.progress.barred.is_none()) else { return Ok(()) };
+    let is_replaced = |Draft { id, post, progress, .. }: &&Draft| {
+        let waits = matches!(progress.status, Status::Held | Status::Failed) && progress.doubt_since.is_none();
+        waits
+            && *id != new.id
+            && post.push.as_ref().is_some_and(|old| old.repo == push.repo && old.branch == push.branch)
+    };
+    let (unsettled, id) = (drafts::unsettled(scene.db)?, new.id);
+    let replaced: Vec<_> = unsettled.iter().filter(is_replaced).map(|draft| draft.id).collect();
+    for mut draft in unsettled {
+        let (post, progress) = (&mut draft.post, &mut draft.progress);
+        if replaced.contains(&draft.id) {
+            progress.discard(Dropped::Withdrawn, &format!("withdrawn: draft {id} replaces it"));
+        } else if let Some(old) = progress.after.filter(|old| replaced.contains(old) && progress.barred.is_none()) {
+            progress.after = Some(id);
+            progress.hold(&format!("it was to follow the push in draft {old}, which draft {id} replaces"));
+            post.moved_to = post.moved_to.as_ref().map(|_| push.commit.clone());
         } else {
             continue;
         }

@@ -181,3 +181,32 @@ fn a_new_branch_gets_one_pull_request_whichever_request_is_lost() {
         assert_eq!(desk.sweep().list(&["task", "list"]).len(), opened);
     }
 }
+
+#[test]
+fn a_newer_push_replaces_one_that_waits_and_takes_over_its_replies() {
+    let desk = Desk::new();
+    let (pr, other) = (desk.open(ME), desk.open(ME));
+    let address = |slug: String, result| desk.agent_does(COMMIT, result).sluice(&["address", &slug]).exits(0);
+    address(pr.slug(), "drafts: [{ text: Fixed. }]");
+    desk.sluice(&["outbox", "approve", "2", "--yes"]).exits(0);
+    address(other.slug(), "summary: Counted.");
+    address(pr.slug(), "summary: Counted again.");
+    address(pr.slug(), "summary: And again.");
+    assert_eq!(
+        desk.lines(&["outbox", "--all"], &["delivery", "status", "reason"]),
+        [
+            "push dropped withdrawn: draft 4 replaces it",
+            "comment held it was to follow the push in draft 4, which draft 5 replaces",
+            "push held",
+            "push dropped withdrawn: draft 5 replaces it",
+            "push held",
+        ]
+    );
+    assert_eq!(desk.list(&["gates"]).len(), 3);
+
+    desk.sluice(&["outbox", "approve", "2", "--yes"]).exits(0);
+    assert!(desk.sweep().texts().is_empty());
+    desk.sluice(&["outbox", "approve", "5", "--yes"]).exits(0);
+    assert_eq!(desk.sweep().texts(), ["Fixed."]);
+    assert_eq!(desk.at_origin(&["log", "--format=%s", "-3", &pr.get().branch]), "Count\nCount\nCount");
+}
