@@ -2,6 +2,7 @@
 
 mod cli;
 mod mcp;
+mod params;
 mod terminal;
 mod web;
 

@@ -11,6 +11,7 @@ use sluice_engine::store::Store;
 use sluice_engine::store::ledger::{self, Breakdown, Spent};
 
 use super::Context;
+use super::values::one_of;
 use crate::terminal::{figures, print, print_json, print_table};
 
 const BREAKDOWNS: [Breakdown; 4] = [Breakdown::Day, Breakdown::Run, Breakdown::Node, Breakdown::Model];
@@ -22,8 +23,8 @@ const ROWS_OF_EACH: usize = 10;
 pub struct Args {
     /// Count only this run
     run: Option<String>,
-    /// Show one breakdown in full: day, run, node or model
-    #[arg(long)]
+    /// Show one breakdown in full
+    #[arg(long, value_parser = one_of::<Breakdown>(BREAKDOWNS.map(|by| by.to_string())))]
     by: Option<Breakdown>,
     /// Count only this far back, such as 12h or 7d
     #[arg(long, value_name = "DURATION", value_parser = sluice_core::duration::parse)]

@@ -39,8 +39,14 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let store = Store::open(&context.home)?;
-    let find = |typed: &String| World::load(&context.home)?.read(&store, |scene| view::unit_id(scene, typed));
-    let unit = args.unit.as_ref().map(find).transpose()?;
+    let find = |typed: &str| World::load(&context.home)?.read(&store, |scene| view::unit_id(scene, typed));
+    let unit = args.unit.as_deref().map(find).transpose()?;
+    // A workflow's history outlives it.
+    if let Some(name) = &args.workflow
+        && events::newest(store.read(), Filter { unit: None, workflow: Some(name) }, 1)?.is_empty()
+    {
+        World::load(&context.home)?.profile.find_workflow(name)?;
+    }
     let filter = Filter { unit: unit.as_deref(), workflow: args.workflow.as_deref() };
     let mut seen = args.last.map_or(Ok(0), |count| events::before_last(store.read(), filter, count))?;
     let zone = TimeZone::system();

@@ -5,19 +5,19 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use sluice_engine::catalog::installed_runtimes;
 use sluice_engine::init::{self, Chat, NewFile, STARTER};
 
 use super::Context;
-use crate::terminal::print;
+use super::values::one_of;
+use crate::terminal::{is_yes, print};
 
 /// Set this project up: a starter pipeline, and commands for your chat. It overwrites nothing
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  sluice init\n  sluice init --chat opencode")]
 pub struct Args {
     /// Add the MCP entry and the commands for this chat, without asking
-    #[arg(long, value_parser = PossibleValuesParser::new(["opencode", "claude"]).try_map(|name| name.parse::<Chat>()))]
+    #[arg(long, value_parser = one_of::<Chat>(["opencode", "claude"]))]
     chat: Vec<Chat>,
     /// Do so for each chat that is installed
     #[arg(long, short)]
@@ -86,5 +86,5 @@ fn agrees() -> Result<bool> {
         write!(std::io::stderr(), "  Write the new ones? [y/N] ")?;
         std::io::stdin().read_line(&mut answer)?;
     }
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    Ok(is_yes(&answer))
 }

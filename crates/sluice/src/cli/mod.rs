@@ -34,6 +34,7 @@ mod take_over;
 mod task;
 mod turn;
 mod units;
+mod values;
 mod workflows;
 mod workspace;
 

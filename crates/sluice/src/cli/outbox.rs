@@ -13,7 +13,7 @@ use sluice_engine::store::Store;
 use sluice_engine::world::World;
 
 use super::Context;
-use crate::terminal::{inert, inert_lines, print, print_json, print_table};
+use crate::terminal::{inert, inert_lines, is_yes, print, print_json, print_table};
 
 /// List the posts that wait for your approval, or decide one
 #[derive(clap::Args)]
@@ -178,7 +178,7 @@ fn confirm(draft: &DraftView) -> Result<bool> {
         writeln!(screen)?;
         return Err(Problems::from(Diagnostic::new("nobody is there to answer").help("approve with --yes")).into());
     }
-    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
+    Ok(is_yes(&answer))
 }
 
 fn given(text: String) -> Result<String> {

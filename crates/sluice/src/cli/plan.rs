@@ -16,8 +16,7 @@ use sluice_engine::sweep::{Verdict, control, explain, polling};
 use sluice_engine::world::World;
 use sluice_engine::{daemon, process, provider};
 
-use super::workflows::provider_name;
-use super::{Context, block_on};
+use super::{Context, block_on, values};
 use crate::terminal::{inert, plan, print, print_json};
 
 /// Show what the workflows would do now, and why; it changes nothing
@@ -29,7 +28,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     workflow: Option<String>,
     /// Only the workflows of this provider
-    #[arg(long, value_parser = provider_name())]
+    #[arg(long, value_parser = values::provider())]
     provider: Option<Provider>,
     /// Only this unit, with the reason why each other workflow leaves it alone
     #[arg(long)]

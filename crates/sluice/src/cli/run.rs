@@ -7,14 +7,16 @@ use anyhow::Result;
 use sluice_core::budget::Limits;
 use sluice_core::config::Workers;
 use sluice_engine::agent::Agents;
+use sluice_engine::catalog;
 use sluice_engine::process::interruption;
 use sluice_engine::run::{Invocation, Prefetch, Request, Rerun, Run, RunStatus, Summary};
-use sluice_engine::store::Store;
+use sluice_engine::store::{Store, runs};
 
 use super::selection::Selection;
 use super::{Context, block_on};
+use crate::terminal::asks::Asks;
 use crate::terminal::summary::{Closing, dry_run};
-use crate::terminal::{inert, print, print_json, progress};
+use crate::terminal::{inert, is_yes, print, print_json, progress};
 
 /// Start a pipeline, or continue it: only what is not done, or has gone stale, runs
 #[derive(clap::Args)]
@@ -67,8 +69,10 @@ pub struct Args {
 
 /// Run some nodes again, with a note, and then whatever that affects
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  sluice rerun feature A02-ios -p feature=login --phase spec --note \"The design is in now.\"
+#[command(after_help = "A run's name can stand for PIPELINE and the arguments that the run was last given.
+
+Examples:
+  sluice rerun feature-login A02-ios --note \"The design is in now.\"
   sluice rerun ./pipeline.toml 'review-*' --dry-run")]
 pub struct RerunArgs {
     #[command(flatten)]
@@ -86,30 +90,63 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
     amount.filter(|amount| (0.0..=1e9).contains(amount)).ok_or("write an amount of US dollars, such as 2.50")
 }
 
+impl Args {
+    fn invocation(&self) -> Invocation {
+        Invocation {
+            pipeline: self.selection.pipeline.clone(),
+            params: self.selection.params.clone(),
+            name: self.name.clone(),
+            agent: self.selection.agent.clone(),
+            phase: self.phase.clone(),
+            jobs: self.jobs.map(|jobs| jobs as usize),
+            barrier: self.barrier,
+            limits: Limits { tokens: self.max_tokens, cost: self.max_cost },
+            workers: Workers { temporal: self.temporal.clone(), git_remote: self.git_remote.clone() },
+            local: self.local,
+        }
+    }
+}
+
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    block_on(conduct(args, None, context))
+    block_on(conduct(&args, args.invocation(), None, context))
 }
 
-pub fn rerun(RerunArgs { run, nodes, note }: RerunArgs, context: &Context) -> Result<ExitCode> {
-    block_on(conduct(run, Some(Rerun { nodes, note: note.filter(|note| !note.trim().is_empty()) }), context))
+pub fn rerun(RerunArgs { run: args, nodes, note }: RerunArgs, context: &Context) -> Result<ExitCode> {
+    let (Context { home, project, .. }, mut invocation) = (context, args.invocation());
+    // A word that names both a pipeline and a run means the pipeline, as it does to `run`.
+    if catalog::find(home, project, &invocation.pipeline).is_err()
+        && let Some(run) = runs::named(Store::open(home)?.read(), project, &invocation.pipeline)?
+        && run.unit.is_none()
+    {
+        invocation = amended(run.invocation, invocation);
+    }
+    let rerun = Rerun { nodes, note: note.filter(|note| !note.trim().is_empty()) };
+    block_on(conduct(&args, invocation, Some(rerun), context))
 }
 
-async fn conduct(args: Args, mut rerun: Option<Rerun>, context: &Context) -> Result<ExitCode> {
-    let Selection { pipeline, params, agent } = args.selection;
-    let (jobs, limits) = (args.jobs.map(|jobs| jobs as usize), Limits { tokens: args.max_tokens, cost: args.max_cost });
-    let workers = Workers { temporal: args.temporal, git_remote: args.git_remote };
-    let mut invocation = Invocation {
-        pipeline,
-        params,
-        name: args.name,
-        agent,
-        phase: args.phase,
-        jobs,
-        barrier: args.barrier,
-        limits,
-        workers,
-        local: args.local,
-    };
+/// A run's last arguments, with the flags that were typed now in place of theirs.
+fn amended(mut last: Invocation, typed: Invocation) -> Invocation {
+    last.params.retain(|(name, _)| typed.params.iter().all(|(other, _)| other != name));
+    Invocation {
+        pipeline: last.pipeline,
+        params: [last.params, typed.params].concat(),
+        name: typed.name.or(last.name),
+        agent: typed.agent.or(last.agent),
+        phase: typed.phase.or(last.phase),
+        jobs: typed.jobs.or(last.jobs),
+        barrier: typed.barrier || last.barrier,
+        limits: typed.limits.or(last.limits),
+        local: typed.local || (last.local && typed.workers.is_empty()),
+        workers: if typed.local { typed.workers } else { typed.workers.or(&last.workers) },
+    }
+}
+
+async fn conduct(
+    args: &Args,
+    mut invocation: Invocation,
+    mut rerun: Option<Rerun>,
+    context: &Context,
+) -> Result<ExitCode> {
     let (config, stop) = (context.home.config()?, interruption()?);
     let agents = Agents::new(&context.home, &config);
     loop {
@@ -133,12 +170,11 @@ async fn conduct(args: Args, mut rerun: Option<Rerun>, context: &Context) -> Res
             }
             (false, None) => print(dry_run(&run.would_run(), &summary))?,
             (false, Some(id)) => {
-                let store = (summary.held.total > 0).then(|| Store::open(&context.home)).transpose()?;
-                print(
-                    Closing::new(run.name(), &summary, context.named_project())
-                        .with_gates(store.as_ref(), id)?
-                        .styled(),
-                )?;
+                let asks = match summary.held.total {
+                    0 => Asks::default(),
+                    _ => Asks::of(Store::open(&context.home)?.read(), id)?,
+                };
+                print(Closing::new(run.name(), &summary, &asks, context.named_project()).styled())?;
             }
         }
         // Freeing a large graph piece by piece takes longer than a run with nothing to do.
@@ -162,7 +198,7 @@ async fn agrees_to_later_phases(summary: &Summary, stop: &tokio_util::sync::Canc
     }
     let _ = write!(std::io::stderr(), "Run {} now? [y/N] ", inert(&summary.later_phases.join(", ")));
     let answer = stop.run_until_cancelled(tokio::task::spawn_blocking(|| std::io::stdin().lines().next())).await;
-    matches!(answer, Some(Ok(Some(Ok(line)))) if matches!(line.trim().to_lowercase().as_str(), "y" | "yes"))
+    matches!(answer, Some(Ok(Some(Ok(line)))) if is_yes(&line))
 }
 
 fn exit_code(status: RunStatus) -> ExitCode {

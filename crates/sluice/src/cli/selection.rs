@@ -5,6 +5,7 @@ use sluice_core::pipeline::definition::Pipeline;
 use sluice_engine::catalog::{self, Arguments};
 
 use super::Context;
+use super::values::assignment;
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -16,11 +17,6 @@ pub struct Selection {
     /// Use this agent for every node
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
-}
-
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
-    Ok((name.trim().to_owned(), value.to_owned()))
 }
 
 impl Selection {

@@ -7,13 +7,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::ZonedDateTime;
-use sluice_core::diagnostic::Problems;
 use sluice_engine::daemon::{Daemon, Notice};
 use sluice_engine::process;
 use tokio::runtime::{Builder, Handle};
 
 use super::Context;
-use crate::terminal::{self, inert, inert_lines, print};
+use crate::terminal::{self, inert, print};
 use crate::web::{self, Cockpit};
 
 /// Keep workflows running, and serve the cockpit
@@ -60,8 +59,7 @@ fn say(notice: Notice) {
         Notice::Fault(fault) => format!("warning: {}", inert(&fault.message)),
         Notice::Reloaded => "reloaded the profile".to_owned(),
         Notice::NotReloaded(error) => {
-            let why = error.downcast_ref::<Problems>().map_or_else(|| format!("{error:#}"), |it| it.render(false));
-            format!("warning: the edit does not load, so the profile stays as it was\n{}", inert_lines(&why))
+            format!("warning: the edit does not load, so the profile stays as it was\n{}", terminal::plain(&error))
         }
     };
     let _ = writeln!(anstream::stderr(), "{} {line}", ZonedDateTime::now().strftime("%F %T"));

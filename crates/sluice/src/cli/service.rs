@@ -4,10 +4,10 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use sluice_engine::daemon::service::Manager;
 
 use super::Context;
+use super::values::one_of;
 use crate::terminal::print;
 
 /// Have the system keep `sluice serve` running
@@ -27,7 +27,7 @@ enum Command {
         #[arg(long, value_name = "ADDRESS")]
         listen: Option<SocketAddr>,
         /// By default, this system's own
-        #[arg(long, value_parser = PossibleValuesParser::new(["systemd", "launchd"]).try_map(|it| it.parse::<Manager>()))]
+        #[arg(long, value_parser = one_of::<Manager>(["systemd", "launchd"]))]
         manager: Option<Manager>,
         /// Print the file and write nothing
         #[arg(long)]

@@ -4,10 +4,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use sluice_core::agent::excerpt;
 use sluice_engine::run::view::{self, NodeView, RunView};
 use sluice_engine::store::Store;
 
 use super::Context;
+use crate::terminal::asks::Asks;
 use crate::terminal::summary::Closing;
 use crate::terminal::{figures, print, print_json, print_table};
 
@@ -40,13 +42,10 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     if args.json {
         print_json(&view::document(store.read(), &run)?)?;
     } else {
-        print_table(
-            ["NODE", "STATUS", "RATE", "SPENT", "WHY"],
-            view::nodes(store.read(), &run)?.into_iter().map(node_row),
-        )?;
-        let closing =
-            Closing::new(&run.name, &run.summary, context.named_project()).with_gates(Some(&store), run.id)?;
-        print(format_args!("\n{}", closing.styled()))?;
+        let asks = Asks::of(store.read(), run.id)?;
+        let rows = view::nodes(store.read(), &run)?.into_iter().map(|node| node_row(node, &asks));
+        print_table(["NODE", "STATUS", "RATE", "SPENT", "WHY"], rows)?;
+        print(format_args!("\n{}", Closing::new(&run.name, &run.summary, &asks, context.named_project()).styled()))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -56,9 +55,12 @@ fn run_row(run: RunView) -> [String; 5] {
     [run.name, run.status.to_string(), figures::counts(&run.summary.counts), figures::usage(run.summary.used), started]
 }
 
-fn node_row(NodeView { shape, record }: NodeView) -> [String; 5] {
+fn node_row(NodeView { shape, record }: NodeView, asks: &Asks) -> [String; 5] {
     let measured = shape.agent.is_some() && (record.dispatches > 0 || record.done.is_some());
     let rate = if measured { format!("{}%", record.completion_rate) } else { String::new() };
-    let why = sluice_core::agent::excerpt(record.reason.as_deref().unwrap_or_default());
-    [shape.id, record.status.to_string(), rate, figures::usage(record.usage), why]
+    let (status, why) = match asks.decided(&shape.id) {
+        Some((decision, next)) => (decision.to_string(), next.to_owned()),
+        None => (record.status.to_string(), excerpt(record.reason.as_deref().unwrap_or_default())),
+    };
+    [shape.id, status, rate, figures::usage(record.usage), why]
 }

@@ -7,8 +7,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::Parser;
 use jiff::ZonedDateTime;
+use jiff::tz::TimeZone;
 use sluice_core::diagnostic::{Diagnostic, Problems, Source};
-use sluice_core::task::{PropValue, Task};
+use sluice_core::task::Task;
+use sluice_core::workflow::tasks::Tasks;
 use sluice_engine::home::read_source;
 use sluice_engine::profile;
 use sluice_engine::store::Store;
@@ -19,7 +21,8 @@ use sluice_engine::task::{self, caller};
 use sluice_engine::world::World;
 
 use super::Context;
-use crate::terminal::{inert, inert_lines, print, print_json, print_table};
+use super::values::assignment;
+use crate::terminal::{figures, inert, inert_lines, print, print_json, print_table};
 
 /// Capture, list and move tasks
 #[derive(clap::Args)]
@@ -115,23 +118,21 @@ struct VerbArgs {
 
 pub fn run(Args { json, command }: Args, context: &Context) -> Result<ExitCode> {
     let store = &mut Store::open(&context.home)?;
-    let write = |change: &mut dyn FnMut(Writer) -> Result<()>| {
-        change(Writer { rules: &profile::tasks(&context.home)?, actor: caller(), now: ZonedDateTime::now() })
-    };
+    let rules = || profile::tasks(&context.home);
     let show = |task: Task| if json { print_json(&TaskRow::from(task)) } else { print(task.unit()) };
     match command.unwrap_or(Command::List { all: false }) {
         Command::New { title, brief_file, props, repo } => {
             let notes = brief_file.map(|file| read(&file)).transpose()?.map(|source| source.text.clone());
             let props = props.into_iter().map(|(name, text)| (name, text.into())).collect();
             let new = NewTask { title, notes: notes.unwrap_or_default(), repo: repo.unwrap_or_default(), props };
-            write(&mut |writer| show(writer.capture(store, new.clone())?))?;
+            show(writer(&rules()?).capture(store, new)?)?;
         }
-        Command::Import { file } => write(&mut |writer| match writer.import(store, &read(&file)?)? {
-            made if json => print_json(&made.into_iter().map(TaskRow::from).collect::<Vec<_>>()),
-            made if made.is_empty() => print("The file has no task."),
-            made => print(made.iter().map(Task::unit).collect::<Vec<_>>().join("\n")),
-        })?,
-        Command::Set { id, prop, value } => write(&mut |writer| show(writer.set(store, &id, &prop, &value)?))?,
+        Command::Import { file } => match writer(&rules()?).import(store, &read(&file)?)? {
+            made if json => print_json(&made.into_iter().map(TaskRow::from).collect::<Vec<_>>())?,
+            made if made.is_empty() => print("The file has no task.")?,
+            made => print(made.iter().map(Task::unit).collect::<Vec<_>>().join("\n"))?,
+        },
+        Command::Set { id, prop, value } => show(writer(&rules()?).set(store, &id, &prop, &value)?)?,
         Command::List { all } => match view::list(store, all)? {
             tasks if json => print_json(&tasks)?,
             tasks if tasks.is_empty() => print("No tasks. Capture one with `sluice task new --title TITLE`.")?,
@@ -141,10 +142,14 @@ pub fn run(Args { json, command }: Args, context: &Context) -> Result<ExitCode> 
         },
         Command::Show { id } if json => print_json(&view::detail(store, &id)?)?,
         Command::Show { id } => print(describe(view::detail(store, &id)?))?,
-        Command::Verbs => list_verbs(json, context)?,
+        Command::Verbs => list_verbs(rules()?, json)?,
         Command::Verb(words) => run_verb(&words, json, store, context)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn writer(rules: &Tasks) -> Writer<'_> {
+    Writer { rules, actor: caller(), now: ZonedDateTime::now() }
 }
 
 fn run_verb(words: &[String], json: bool, store: &mut Store, context: &Context) -> Result<()> {
@@ -175,8 +180,8 @@ fn run_verb(words: &[String], json: bool, store: &mut Store, context: &Context) 
     }
 }
 
-fn list_verbs(json: bool, context: &Context) -> Result<()> {
-    let verbs = profile::tasks(&context.home)?.verbs.into_iter().map(|verb| {
+fn list_verbs(rules: Tasks, json: bool) -> Result<()> {
+    let verbs = rules.verbs.into_iter().map(|verb| {
         let flags = verb.arguments().iter().filter(|name| **name != "each");
         let flags: Vec<_> = flags.map(|name| format!("--{}", name.replace('_', "-"))).collect();
         (verb, flags)
@@ -191,18 +196,13 @@ fn list_verbs(json: bool, context: &Context) -> Result<()> {
 }
 
 fn describe(task: TaskDetail) -> String {
-    let local =
-        |time: jiff::Timestamp| time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R").to_string();
+    let zone = &TimeZone::system();
     let mut lines = vec![("state".to_owned(), task.row.state), ("repo".to_owned(), task.repo)];
-    lines.extend(task.row.props.into_iter().map(|(name, value)| match value {
-        PropValue::Text(text) => (name, text.parse().map_or(text, local)),
-        PropValue::Int(number) => (name, number.to_string()),
-        PropValue::List(entries) => (name, entries.join(", ")),
-    }));
+    lines.extend(task.row.props.into_iter().map(|(name, value)| (name, figures::property(&value, zone))));
     let mut add =
         |name: &str, values: Vec<String>| lines.extend(values.into_iter().map(|text| (name.to_owned(), text)));
     let activity = task.wakes_on_activity.then(|| "on activity".to_owned());
-    add("returns", task.wake_until.map(local).into_iter().chain(activity).collect());
+    add("returns", task.wake_until.map(|time| figures::minute(time, zone)).into_iter().chain(activity).collect());
     add("holds", task.units);
     add("related", task.related);
     add("merged into", task.merged_into.into_iter().collect());
@@ -224,9 +224,4 @@ fn describe(task: TaskDetail) -> String {
 
 fn read(file: &Path) -> Result<Arc<Source>, Problems> {
     Ok(read_source(file)?.ok_or_else(|| Diagnostic::new(format!("there is no file {}", file.display())))?)
-}
-
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE, such as priority=high")?;
-    Ok((name.trim().to_owned(), value.to_owned()))
 }

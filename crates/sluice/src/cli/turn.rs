@@ -8,11 +8,12 @@ use sluice_core::diagnostic::{Diagnostic, Problems};
 use sluice_core::turn::{Turn, TurnState};
 use sluice_core::workflow::profile::Part;
 use sluice_core::workflow::unit::reference;
+use sluice_engine::gate;
 use sluice_engine::process::interruption;
 use sluice_engine::store::{Store, turns};
+use sluice_engine::sweep::view::unit_id;
 use sluice_engine::turn::{self, ByHand};
 use sluice_engine::world::World;
-use sluice_engine::{gate, provider};
 
 use super::{Context, block_on};
 use crate::terminal::{inert_lines, print, print_json, print_table, progress};
@@ -79,7 +80,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         return show(&block_on(turn::dismiss_by_hand(&world, &mut store, id))?, args.json).map(|()| ExitCode::SUCCESS);
     }
     let listed = world.read(&store, |scene| match &args.unit {
-        Some(typed) => turns::of_unit(scene.db, &provider::find(scene, typed)?.id),
+        Some(typed) => turns::of_unit(scene.db, &unit_id(scene, typed)?),
         None => turns::all(scene.db),
     })?;
     match listed {

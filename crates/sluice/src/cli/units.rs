@@ -10,8 +10,7 @@ use sluice_engine::sweep::polling;
 use sluice_engine::sweep::view::{self, UnitView};
 use sluice_engine::world::World;
 
-use super::workflows::provider_name;
-use super::{Context, block_on};
+use super::{Context, block_on, values};
 use crate::terminal::{print, print_json_list, print_table};
 
 /// List the open pull requests, threads, tasks, sessions and workspaces
@@ -19,7 +18,7 @@ use crate::terminal::{print, print_json_list, print_table};
 #[command(after_help = "Example:\n  sluice units --provider task --json")]
 pub struct Args {
     /// Only this provider's
-    #[arg(long, value_parser = provider_name())]
+    #[arg(long, value_parser = values::provider())]
     provider: Option<Provider>,
     /// Print JSON, with every fact
     #[arg(long)]

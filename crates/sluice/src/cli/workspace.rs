@@ -7,7 +7,7 @@ use anyhow::Result;
 use sluice_engine::store::{Store, workspaces};
 use sluice_engine::workspace;
 
-use super::Context;
+use super::{Context, block_on};
 use crate::terminal::{print, print_json, print_table};
 
 /// Register a git checkout, or list those that sluice knows
@@ -31,11 +31,10 @@ enum Command {
     List,
 }
 
-#[tokio::main(flavor = "current_thread")]
-pub async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let mut store = Store::open(&context.home)?;
     match args.command {
-        Some(Command::Add { path }) => match workspace::add(&mut store, &context.project.join(path)).await? {
+        Some(Command::Add { path }) => match block_on(workspace::add(&mut store, &context.project.join(path)))? {
             added if args.json => print_json(&added)?,
             added => print(added.unit())?,
         },

@@ -1,20 +1,9 @@
 //! What the tools take. The comments on the fields are what the model reads.
 
-use std::collections::BTreeMap;
-
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
-use sluice_core::pipeline::definition::ParamValue;
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[schemars(inline)]
-pub struct Params(#[schemars(with = "BTreeMap<String, serde_json::Value>")] BTreeMap<String, ParamValue>);
-
-impl Params {
-    pub fn arguments(&self) -> Vec<(String, String)> {
-        self.0.iter().map(|(name, value)| (name.clone(), value.to_argument())).collect()
-    }
-}
+use crate::params::Params;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct CheckArguments {
@@ -39,7 +28,8 @@ pub struct RunArguments {
     /// Only to continue a run that the person gave a name of their own.
     pub name: Option<String>,
     /// Say what would run and why, and start nothing.
-    #[serde(default)]
+    // An unknown argument is ignored, so a model's other spellings of this one would start a real run.
+    #[serde(default, alias = "dryRun", alias = "dry-run")]
     pub dry_run: bool,
 }
 

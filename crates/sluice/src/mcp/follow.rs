@@ -38,7 +38,7 @@ impl<'a> Chat<'a> {
         let (Server { home, project }, config) = (self.server, self.server.home.config()?);
         let RunArguments { pipeline, params, phase, agent, name, dry_run } = arguments;
         let mut invocation =
-            Invocation { pipeline, params: params.arguments(), phase, agent, name, ..Invocation::default() };
+            Invocation { pipeline, params: params.arguments()?, phase, agent, name, ..Invocation::default() };
         let request = Request::load(home, &config, project, invocation.clone())?;
         let name = request.pipeline.run_name.clone();
         if dry_run {
@@ -68,7 +68,7 @@ impl<'a> Chat<'a> {
         if wait && run.project == self.server.project {
             self.see_through(name, None).await
         } else {
-            Ok(reports::summary(&run))
+            self.server.summary(&run)
         }
     }
 
@@ -76,7 +76,7 @@ impl<'a> Chat<'a> {
     async fn see_through(&mut self, name: &str, mut process: Option<JoinHandle<String>>) -> Result<String> {
         loop {
             let run = self.follow(name, process).await?;
-            let Some(invocation) = self.ask_about(&run).await? else { return Ok(reports::summary(&run)) };
+            let Some(invocation) = self.ask_about(&run).await? else { return self.server.summary(&run) };
             process = self.proceed(&run, &invocation)?;
         }
     }

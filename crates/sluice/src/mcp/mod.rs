@@ -15,13 +15,12 @@ use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{Implementation, ProtocolVersion, ServerCapabilities, ServerConfig};
 use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler, ServiceExt, tool, tool_handler, tool_router};
-use sluice_core::diagnostic::Problems;
 use sluice_engine::home::Home;
 use sluice_engine::run::Rerun;
 
 use self::arguments::{CheckArguments, LogsArguments, RerunArguments, RunArguments, StatusArguments, StopArguments};
 use self::follow::Chat;
-use crate::terminal::inert_lines;
+use crate::terminal;
 
 const INSTRUCTIONS: &str = "sluice runs pipelines: graphs of agent work that are judged by the files they leave. It \
 keeps track of what is done, so calling `run` again continues a run and redoes nothing. Leave a pipeline's files to \
@@ -126,9 +125,5 @@ impl ServerHandler for Server {
 }
 
 fn reply(result: Result<String>) -> Reply {
-    let word = |error: anyhow::Error| match error.downcast_ref::<Problems>() {
-        Some(problems) => problems.render(false),
-        None => format!("{error:#}"),
-    };
-    result.map_err(|error| reports::head(&inert_lines(&word(error)), LONGEST_ERROR))
+    result.map_err(|error| reports::head(&terminal::plain(&error), LONGEST_ERROR))
 }

@@ -70,16 +70,8 @@ impl Chat<'_> {
             next = Some(run.invocation.clone());
         }
         if let Some(raised) = run.summary.next.as_ref().filter(|next| next.limits != run.invocation.limits) {
-            let limits = [
-                raised.limits.cost.map(figures::dollars),
-                raised.limits.tokens.map(|it| figures::tokens(it) + " tokens"),
-            ];
-            let limits = limits.into_iter().flatten().collect::<Vec<_>>().join(" and ");
-            let ask = format!(
-                "The run {} has spent its budget ({}). Continue up to {limits}?",
-                run.name,
-                figures::usage(run.summary.used)
-            );
+            let (used, limits) = (figures::usage(run.summary.used), figures::limits(raised.limits));
+            let ask = format!("The run {} has spent its budget ({used}). Continue up to {limits}?", run.name);
             if matches!(self.call.peer.elicit(ask).await, Ok(Some(Consent { approve: true }))) {
                 gate::require_person("raise a budget")?;
                 next = Some(raised.clone());

@@ -3,12 +3,14 @@
 use anyhow::Result;
 use sluice_core::fence::Fence;
 use sluice_engine::catalog::{self, Arguments, Listed};
+use sluice_engine::run::RunStatus;
 use sluice_engine::run::logs::Logs;
 use sluice_engine::run::view::{self, RunView};
 use sluice_engine::store::Store;
 
 use super::Server;
 use super::arguments::CheckArguments;
+use crate::terminal::asks::Asks;
 use crate::terminal::summary::Closing;
 use crate::terminal::{figures, inert, inert_lines};
 
@@ -39,7 +41,7 @@ impl Server {
     }
 
     pub fn verdict(&self, CheckArguments { pipeline, params }: CheckArguments) -> Result<String> {
-        let arguments = Arguments { params: params.arguments(), ..Arguments::default() };
+        let arguments = Arguments { params: params.arguments()?, ..Arguments::default() };
         let pipeline = catalog::find(&self.home, &self.project, &pipeline)?.check(&self.home.config()?, &arguments)?;
         Ok(head(&catalog::verdict(&pipeline, &arguments.params), LONGEST_SUMMARY))
     }
@@ -74,18 +76,23 @@ impl Server {
         let was_live = sluice_engine::run::stop(&mut store, &run).await?;
         Ok(format!("{} {}", run.name, if was_live { "is stopped; `run` continues it." } else { "is not running." }))
     }
-}
 
-/// A run's summary, with what the model should do about it.
-pub fn summary(run: &RunView) -> String {
-    let waits = run.summary.held.total > 0 || !run.summary.remarks.is_empty();
-    let advice = match run.status {
-        sluice_engine::run::RunStatus::Running => "\nThe run goes on. Call `status` with `wait` true to follow it.",
-        sluice_engine::run::RunStatus::Waiting if waits => "\nTell the person what waits. Only they can settle it.",
-        _ => "",
-    };
-    let ending = format!("\n{}{advice}", terms(run));
-    Closing::new(&run.name, &run.summary, None).for_a_model(LONGEST_SUMMARY - ending.len()) + &ending
+    /// A run's summary, with what the model should do about it.
+    pub fn summary(&self, run: &RunView) -> Result<String> {
+        let (summary, asks) = (&run.summary, Asks::of(Store::open(&self.home)?.read(), run.id)?);
+        let advice = match run.status {
+            RunStatus::Running => "\nThe run goes on. Call `status` with `wait` true to follow it.",
+            RunStatus::Waiting if summary.held.first.iter().any(|held| asks.decided(&held.node).is_some()) => {
+                "\nThe person has decided. Call `run` to continue it."
+            }
+            RunStatus::Waiting if summary.held.total > 0 || !summary.remarks.is_empty() => {
+                "\nTell the person what waits. Only they can settle it."
+            }
+            _ => "",
+        };
+        let ending = format!("\n{}{advice}", terms(run));
+        Ok(Closing::new(&run.name, summary, &asks, None).for_a_model(LONGEST_SUMMARY - ending.len()) + &ending)
+    }
 }
 
 /// What a later call must repeat to mean the same run.

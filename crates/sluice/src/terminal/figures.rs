@@ -1,10 +1,13 @@
-//! Numbers as people read them.
+//! Numbers and times as people read them.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use sluice_core::budget::Usage;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use sluice_core::budget::{Limits, Usage};
 use sluice_core::pipeline::record::Status;
+use sluice_core::task::PropValue;
 
 pub fn time(time: Duration) -> String {
     match time.as_secs() {
@@ -13,6 +16,18 @@ pub fn time(time: Duration) -> String {
         seconds @ 60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
         seconds @ 3600..172_800 => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
         seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+pub fn minute(time: Timestamp, zone: &TimeZone) -> String {
+    zone.to_datetime(time).strftime("%F %R").to_string()
+}
+
+pub fn property(value: &PropValue, zone: &TimeZone) -> String {
+    match value {
+        PropValue::Text(text) => text.parse().map_or_else(|_| text.clone(), |time| minute(time, zone)),
+        PropValue::Int(number) => number.to_string(),
+        PropValue::List(entries) => entries.join(", "),
     }
 }
 
@@ -32,6 +47,11 @@ pub fn dollars(cost: f64) -> String {
 pub fn usage(usage: Usage) -> String {
     let tokens = (usage.tokens > 0).then(|| format!("{} tokens", tokens(usage.tokens)));
     tokens.into_iter().chain((usage.cost > 0.0).then(|| dollars(usage.cost))).collect::<Vec<_>>().join(", ")
+}
+
+pub fn limits(limits: Limits) -> String {
+    let tokens = limits.tokens.map(|count| tokens(count) + " tokens");
+    limits.cost.map(dollars).into_iter().chain(tokens).collect::<Vec<_>>().join(" and ")
 }
 
 pub fn counts(counts: &BTreeMap<Status, usize>) -> String {

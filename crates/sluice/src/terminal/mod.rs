@@ -1,5 +1,6 @@
 //! How things look on a terminal and in a pipe.
 
+pub mod asks;
 pub mod figures;
 mod panel;
 pub mod plan;
@@ -22,6 +23,22 @@ pub fn inert(text: &str) -> String {
 /// The same, keeping its lines.
 pub fn inert_lines(text: &str) -> String {
     text.lines().map(inert).collect::<Vec<_>>().join("\n")
+}
+
+/// An error as plain lines, for a log or a model.
+pub fn plain(error: &anyhow::Error) -> String {
+    inert_lines(
+        &error.downcast_ref::<Problems>().map_or_else(|| format!("{error:#}"), |problems| problems.render(false)),
+    )
+}
+
+/// Whether the last line that a node printed tells a person what it is doing. JSON, such as usage, is for programs.
+pub fn is_activity(line: &str) -> bool {
+    !line.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'))
+}
+
+pub fn is_yes(answer: &str) -> bool {
+    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
 }
 
 /// Prints a line on standard output. Colour is dropped in a pipe and under `NO_COLOR`, and a closed pipe is an error

@@ -12,7 +12,7 @@ use sluice_engine::run::Machine;
 use tokio::sync::Notify;
 
 use super::summary::status_style;
-use super::{figures, for_stderr, inert};
+use super::{figures, for_stderr, inert, is_activity};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 const BAR: usize = 20;
@@ -51,7 +51,9 @@ impl Panel {
     }
 
     pub fn act(&mut self, id: NodeId, action: &str) {
-        self.running.entry(id).and_modify(|line| line.action = inert(action));
+        if is_activity(action) {
+            self.running.entry(id).and_modify(|line| line.action = inert(action));
+        }
     }
 
     pub fn update(&mut self, id: NodeId, node: &str, record: &Record) {
@@ -133,5 +135,21 @@ impl Drop for Panel {
     fn drop(&mut self) {
         self.scroll();
         self.screen.finish_and_clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_of_usage_does_not_replace_what_a_node_is_doing() {
+        let (mut panel, id) = (Panel::new(), NodeId(0));
+        panel.screen = ProgressBar::hidden();
+        panel.start(id, "a", "low");
+        for line in ["{a,b}.md written", r#"{"usage":{"cost":0.01}}"#, r#" { "usage": {} }"#] {
+            panel.act(id, line);
+            assert_eq!(panel.running[&id].action, "{a,b}.md written");
+        }
     }
 }

@@ -4,20 +4,19 @@ use std::path::Path;
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use anyhow::Result;
 use indexmap::IndexMap;
 use sluice_core::pipeline::record::Status;
-use sluice_engine::run::{self, Held, RunStatus, Sample, Summary};
-use sluice_engine::store::{Store, gates};
+use sluice_engine::run::{Held, RunStatus, Sample, Summary};
 
+use super::asks::Asks;
 use super::{figures, inert};
 
 pub struct Closing<'a> {
     name: &'a str,
     summary: &'a Summary,
+    asks: &'a Asks,
     /// For `-C`, if the person is elsewhere.
     project: Option<&'a Path>,
-    gates: Vec<gates::Gate>,
 }
 
 /// How much of each list to give.
@@ -32,14 +31,8 @@ struct Detail {
 const FULL: Detail = Detail { entries: 10, lines: 12, width: 400, commands: true };
 
 impl<'a> Closing<'a> {
-    pub fn new(name: &'a str, summary: &'a Summary, project: Option<&'a Path>) -> Self {
-        Self { name, summary, project, gates: Vec::new() }
-    }
-
-    pub fn with_gates(self, store: Option<&Store>, run: i64) -> Result<Self> {
-        let mut gates = store.map(|store| gates::of_run(store.read(), run)).transpose()?.unwrap_or_default();
-        gates.retain(|gate| gate.resolved_at.is_none());
-        Ok(Self { gates, ..self })
+    pub fn new(name: &'a str, summary: &'a Summary, asks: &'a Asks, project: Option<&'a Path>) -> Self {
+        Self { name, summary, asks, project }
     }
 
     pub fn styled(&self) -> String {
@@ -74,7 +67,7 @@ impl<'a> Closing<'a> {
         let facts: String = facts.map(|fact| format!(" · {fact}")).collect();
         let mut lines = vec![format!("{bold}{}{bold:#} {style}{status}{style:#}{facts}", inert(self.name))];
         lines.extend(list("changed", &self.summary.changed, detail, |path| clip(path, detail)));
-        lines.extend(held(&self.summary.held, detail, |held| self.decision(held)));
+        lines.extend(held(&self.summary.held, detail, |held| self.held_lines(held, detail)));
         lines.extend(list("stale", &self.summary.stale, detail, |node| {
             format!("{}: its inputs changed while it ran", inert(node))
         }));
@@ -95,19 +88,24 @@ impl<'a> Closing<'a> {
         lines
     }
 
-    /// What a person can do about a node, after why it is held.
-    fn decision(&self, held: &Held) -> (Option<String>, Option<String>) {
-        match self.gates.iter().find(|gate| run::node_of(&gate.request) == Some(&held.node)) {
-            Some(gate) if held.status == Status::Partial => {
-                let gaps = gate.request.ask.split_once('\n').map(|(_, gaps)| gaps.to_owned());
-                (gaps, Some(format!("sluice gates resolve {} answer --text '...'", gate.id)))
-            }
-            Some(gate) => (None, Some(format!("sluice gates resolve {} approve", gate.id))),
-            None if held.status == Status::Failed => {
-                (None, Some(self.command("logs", &[self.name.to_owned(), held.node.clone()])))
-            }
-            None => (None, None),
+    /// Why a node is held, and what a person can do about it.
+    fn held_lines(&self, held: &Held, detail: Detail) -> Vec<String> {
+        if let Some((decision, next)) = self.asks.decided(&held.node) {
+            let text = clip(&format!("{}: {next}", held.node), detail);
+            return vec![labelled(decision.into(), Style::new().dimmed(), &text)];
         }
+        let (gaps, command) = match (self.asks.open(&held.node), held.status) {
+            (Some(gate), Status::Partial) => (
+                gate.request.ask.split_once('\n').map(|(_, gaps)| gaps),
+                Some(format!("sluice gates resolve {} answer --text '...'", gate.id)),
+            ),
+            (Some(gate), _) => (None, Some(format!("sluice gates resolve {} approve", gate.id))),
+            (None, Status::Failed) => (None, Some(self.command("logs", &[self.name.to_owned(), held.node.clone()]))),
+            (None, _) => (None, None),
+        };
+        let mut lines = why_held(held, gaps, detail);
+        lines.extend(command.filter(|_| detail.commands).map(|command| indented(&command)));
+        lines
     }
 
     fn command(&self, verb: &str, arguments: &[String]) -> String {
@@ -131,34 +129,26 @@ pub fn dry_run(would_run: &IndexMap<&str, String>, summary: &Summary) -> String 
     let line =
         |(node, why): (&&str, &String)| labelled("would run", Style::new().dimmed(), &inert(&format!("{node}: {why}")));
     let mut lines: Vec<String> = would_run.iter().map(line).collect();
-    lines.extend(held(&summary.held, FULL, |_| (None, None)));
+    lines.extend(held(&summary.held, FULL, |held| why_held(held, None, FULL)));
     lines.extend(summary.remarks.iter().map(|remark| labelled("note", status_style(Status::Gated), &inert(remark))));
     lines.extend(would_run.is_empty().then(|| "Nothing would run.".to_owned()));
     lines.join("\n")
 }
 
-fn held(
-    sample: &Sample<Held>,
-    detail: Detail,
-    decision: impl Fn(&Held) -> (Option<String>, Option<String>),
-) -> Vec<String> {
-    let mut lines = Vec::new();
-    for held in sample.first.iter().take(detail.entries) {
-        let (more, command) = decision(held);
-        let (first, rest) = held.reason.split_once('\n').unwrap_or((&held.reason, ""));
-        lines.push(labelled(
-            held.status.into(),
-            status_style(held.status),
-            &clip(&format!("{}: {first}", held.node), detail),
-        ));
-        let below = more.as_deref().unwrap_or(rest).lines().take(detail.lines).map(|line| clip(line, detail));
-        lines.extend(
-            below
-                .chain(command.filter(|_| detail.commands))
-                .map(|line| labelled("", Style::new(), &format!("  {line}"))),
-        );
-    }
-    lines.into_iter().chain(more(sample, detail)).collect()
+fn held(sample: &Sample<Held>, detail: Detail, word: impl Fn(&Held) -> Vec<String>) -> Vec<String> {
+    sample.first.iter().take(detail.entries).flat_map(word).chain(more(sample, detail)).collect()
+}
+
+/// `gaps` take the place of the reason's later lines.
+fn why_held(held: &Held, gaps: Option<&str>, detail: Detail) -> Vec<String> {
+    let (first, rest) = held.reason.split_once('\n').unwrap_or((&held.reason, ""));
+    let first = clip(&format!("{}: {first}", held.node), detail);
+    let below = gaps.unwrap_or(rest).lines().take(detail.lines).map(|line| indented(&clip(line, detail)));
+    [labelled(held.status.into(), status_style(held.status), &first)].into_iter().chain(below).collect()
+}
+
+fn indented(line: &str) -> String {
+    labelled("", Style::new(), &format!("  {line}"))
 }
 
 fn list<T>(label: &str, sample: &Sample<T>, detail: Detail, word: impl Fn(&T) -> String) -> Vec<String> {

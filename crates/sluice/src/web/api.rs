@@ -1,6 +1,5 @@
 //! The JSON API. It answers in the shapes that the command line prints with `--json`.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use axum::body::Bytes;
@@ -12,7 +11,6 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sluice_core::budget::Limits;
-use sluice_core::pipeline::definition::ParamValue;
 use sluice_engine::gate::{self, Decision, GateView};
 use sluice_engine::outbox::view::DraftView;
 use sluice_engine::run::view::{self as runs, RunView};
@@ -28,6 +26,7 @@ use super::launch::Order;
 use super::pages::gate::still_open;
 use super::pages::run::find as find_run;
 use super::reply::Failure;
+use crate::params::Params;
 
 const LISTED_RUNS: u32 = 100;
 
@@ -113,7 +112,7 @@ async fn show_run(State(app): State<App>, Path(id): Path<i64>) -> Answer<Manifes
 struct NewRun {
     pipeline: String,
     #[serde(default)]
-    params: BTreeMap<String, ParamValue>,
+    params: Params,
     project: Option<PathBuf>,
     name: Option<String>,
     agent: Option<String>,
@@ -125,13 +124,7 @@ struct NewRun {
 
 async fn start_run(State(app): State<App>, body: Bytes) -> Result<(StatusCode, Json<RunView>), Failure> {
     let NewRun { pipeline, params, project, name, agent, phase, jobs, max_cost, max_tokens } = read(&body)?;
-    let has_comma = |value: &ParamValue| matches!(value, ParamValue::List(list) if list.iter().any(|entry| entry.contains([',', '\n'])));
-    if let Some((name, _)) = params.iter().find(|(_, value)| has_comma(value)) {
-        return Err(Failure::refused(format!(
-            "an entry of `{name}` has a comma or a line break, which would make it two"
-        )));
-    }
-    let params = params.into_iter().map(|(name, value)| (name, value.to_argument())).collect();
+    let params = params.arguments().map_err(anyhow::Error::from)?;
     let limits = Limits { cost: max_cost, tokens: max_tokens };
     let invocation = Invocation { pipeline, params, name, agent, phase, jobs, limits, ..Invocation::default() };
     let project = project.unwrap_or_else(|| app.project.to_path_buf());

@@ -6,13 +6,11 @@ mod test;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use sluice_core::workflow::facts::Provider;
 use sluice_engine::profile::{self, Listed, State};
 use sluice_engine::world::World;
-use strum::VariantNames;
 
-use super::{Context, block_on};
+use super::{Context, block_on, values};
 use crate::terminal::{inert, inert_lines, print, print_json, print_table};
 
 /// List the workflows, look up facts and steps, or try a rule out
@@ -37,7 +35,7 @@ enum Command {
     /// List what predicates and templates can read, and the kinds of event
     Facts {
         /// Only what a workflow of this provider can read
-        #[arg(long, value_parser = provider_name())]
+        #[arg(long, value_parser = values::provider())]
         provider: Option<Provider>,
         /// Print Markdown
         #[arg(long)]
@@ -101,9 +99,4 @@ fn row(listed: Listed) -> [String; 5] {
     };
     let provider = listed.provider.map(|provider| provider.to_string()).unwrap_or_default();
     [listed.name, listed.state.to_string(), from.to_owned(), provider, summary]
-}
-
-/// Reads a provider's name, and lists them all in the help.
-pub fn provider_name() -> impl TypedValueParser<Value = Provider> {
-    PossibleValuesParser::new(Provider::VARIANTS).try_map(|name| name.parse::<Provider>())
 }

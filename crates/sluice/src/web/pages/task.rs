@@ -5,8 +5,8 @@ use axum::Form;
 use axum::extract::{Path, State};
 use axum::response::Response;
 use maud::{Markup, html};
+use sluice_core::task::Task;
 use sluice_core::task::item::Item;
-use sluice_core::task::{PropValue, Task};
 use sluice_core::workflow::tasks::{Actor, Verb};
 use sluice_core::workflow::unit::reference;
 use sluice_engine::store::{gates, items, tasks};
@@ -15,6 +15,7 @@ use sluice_engine::task::{self, caller};
 use sluice_engine::world::Scene;
 
 use super::{gate, history, unit};
+use crate::terminal::figures::{minute, property};
 use crate::web::app::App;
 use crate::web::html::frame::{Page, Place};
 use crate::web::html::parts::{encoded, key, section};
@@ -132,7 +133,7 @@ fn ask(Item { ask, .. }: &Item) -> Markup {
 }
 
 fn properties(scene: Scene, task: &Task) -> Markup {
-    let local = |time: jiff::Timestamp| time.to_zoned_datetime(scene.world.zone.clone()).strftime("%F %R").to_string();
+    let zone = &scene.world.zone;
     html! {
         dl.panel.padded.facts {
             dt { "id" } dd { a.link.mono href=(unit::address(&task.unit())) { (task.id) } }
@@ -140,17 +141,11 @@ fn properties(scene: Scene, task: &Task) -> Markup {
             @for unit in &task.units { dt { "holds" } dd { a.link href=(unit::address(unit)) { (reference(unit)) } } }
             @for (name, written) in &task.props {
                 dt { (name.replace('_', " ")) }
-                dd title={ "Set by: " (written.by) } {
-                    @match &written.value {
-                        PropValue::Text(text) => (text.parse().map_or_else(|_| text.clone(), local)),
-                        PropValue::Int(number) => (number),
-                        PropValue::List(entries) => (entries.join(", ")),
-                    }
-                }
+                dd title={ "Set by: " (written.by) } { (property(&written.value, zone)) }
             }
-            @if let Some(until) = task.wake.and_then(|wake| wake.until) { dt { "returns" } dd { (local(until)) } }
+            @if let Some(until) = task.wake.and_then(|wake| wake.until) { dt { "returns" } dd { (minute(until, zone)) } }
             @if task.wake.is_some_and(|wake| wake.on_activity) { dt { "returns" } dd { "on activity" } }
-            dt { "created" } dd { (local(task.created_at)) }
+            dt { "created" } dd { (minute(task.created_at, zone)) }
         }
     }
 }
