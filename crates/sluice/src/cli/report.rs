@@ -11,7 +11,6 @@ use sluice_engine::store::Store;
 use super::Context;
 use crate::terminal::{inert, print};
 use crate::web::report;
-use crate::web::run::Drawing;
 
 /// Write a run's graph, timeline and artifacts to one HTML file
 #[derive(clap::Args)]
@@ -32,7 +31,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let store = Store::open(&context.home)?;
     let run = view::find(store.read(), &context.project, &args.run)?;
     let path = args.output.unwrap_or_else(|| format!("{}-report.html", run.name).into());
-    let html = report::draw(&Drawing::read(store.read(), run, Timestamp::now())?, args.transcripts).into_string();
+    let html = report::draw(store.read(), run, Timestamp::now(), args.transcripts)?.into_string();
     if path.as_os_str() == "-" {
         print(html)?;
     } else {

@@ -12,7 +12,7 @@ mod metrics;
 mod pages;
 mod reply;
 pub mod report;
-pub mod run;
+mod run;
 pub mod token;
 
 use std::net::SocketAddr;

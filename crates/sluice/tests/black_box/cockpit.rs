@@ -303,9 +303,9 @@ fn an_approval_in_an_isolated_run_shows_the_diff_and_not_the_users_own_file() {
     sandbox.finish(&mut sandbox.program("sh", &["-c", commit])).exits(0);
     sandbox.sluice(&["run", "p"]).exits(3);
     let cockpit = Cockpit::start(&sandbox);
-    cockpit.get("/runs/1/diff").is(200, "<del>-mine</del><ins>+plan for a</ins>");
+    cockpit.get("/runs/1/diff").is(200, "<del>mine</del><ins>plan for a</ins>");
     cockpit.get("/runs/1?node=write").is(200, "is on the run's branch");
-    let seen = cockpit.get("/").is(200, "<ins>+plan for a</ins>");
+    let seen = cockpit.get("/").is(200, "<ins>plan for a</ins>");
     cockpit.post("/gates/1", format!("intent=approve&version={}", seen.version())).is(200, "Approved");
 }
 
@@ -366,4 +366,24 @@ fn ten_thousand_nodes_make_a_small_page() {
     ] {
         assert!(cockpit.get(path).is(200, shown).body.len() < 50_000, "{path}");
     }
+}
+
+#[test]
+fn a_run_that_was_killed_is_drawn_as_interrupted_with_each_nodes_own_attempts() {
+    let sandbox = Sandbox::new();
+    let nodes = "node = [{ id = 'flaky', run = 'test $SLUICE_ATTEMPT = 2', max_resume = 1 },
+        { id = 'unwanted', when = 'false', run = 'true' },
+        { id = 'slow', depends_on = ['flaky'], run = 'cat latch' }, { id = 'last', depends_on = ['slow'], run = 'true' }]";
+    let latch = sandbox.write("p/pipeline.toml", nodes).latch("latch");
+    let mut run = sandbox.spawn(&["run", "p"]);
+    let held = latch.reached();
+    let cockpit = Cockpit::start(&sandbox);
+    run.until("the attempts are stored", || cockpit.get("/runs/1?node=flaky&tab=attempts").body.contains(">#2<"));
+    cockpit.get("/runs/1").is(200, r#"aria-label="running""#).is(200, r#"aria-label="skipped""#);
+    run.child.kill().unwrap();
+    drop(held);
+    run.wait();
+    let page = cockpit.get("/runs/1?node=slow").is(200, "Its attempt was interrupted");
+    assert!(!page.body.contains(r#"aria-label="running""#));
+    cockpit.get("/runs/1/report").is(200, "2 attempts").is(200, "Its attempt was interrupted").is(200, "Blocked");
 }

@@ -6,6 +6,7 @@ use sluice_core::digest::Digest;
 use sluice_core::gate::GateKind;
 use sluice_core::pipeline::record::Status;
 use sluice_core::workflow::unit::reference;
+use sluice_engine::outline::Outline;
 use sluice_engine::run::node_of;
 use sluice_engine::run::papers::{Paper, Part};
 use sluice_engine::run::view::{self, NodeView, RunView};
@@ -26,7 +27,7 @@ const SHOWN_PATCH: usize = 32 << 10;
 /// Keeps the run that it last read, since the gates of one wide run come together.
 #[derive(Default)]
 pub struct Gatherer {
-    run: Option<(RunView, Vec<NodeView>)>,
+    run: Option<(RunView, Vec<Outline>)>,
     /// Of that run, with the commit that it shows.
     patch: Option<(Paper, String)>,
 }
@@ -34,7 +35,7 @@ pub struct Gatherer {
 pub struct Evidence<'a> {
     gate: &'a Gate,
     run: Option<&'a RunView>,
-    outputs: Vec<(&'a NodeView, &'a str, Paper)>,
+    outputs: Vec<(NodeView, &'a str, Paper)>,
     more: usize,
     patch: Option<&'a (Paper, String)>,
 }
@@ -46,7 +47,7 @@ impl Gatherer {
         if self.run.as_ref().is_none_or(|(run, _)| run.id != id) {
             self.patch = None;
             self.run = view::get(scene.db, id)?
-                .map(|run| view::nodes(scene.db, &run).map(|nodes| (run, nodes)))
+                .map(|run| Outline::all(scene.db, &run).map(|nodes| (run, nodes)))
                 .transpose()?;
         }
         let Some((run, nodes)) = &self.run else { return Ok(evidence) };
@@ -61,21 +62,26 @@ impl Gatherer {
             return Ok(evidence);
         };
         // A question is about the node's own work, and an approval about the work that it would build on.
-        let makers: Vec<&NodeView> = match gate.request.kind {
+        let makers: Vec<&Outline> = match gate.request.kind {
             GateKind::Approval => asking
                 .shape
                 .upstream
                 .iter()
                 .map(|up| &nodes[*up as usize])
-                .filter(|up| up.record.status == Status::Success)
+                .filter(|up| up.glance.status == Status::Success)
                 .collect(),
             _ => vec![asking],
         };
-        let mut paths =
-            makers.into_iter().flat_map(|node| node.shape.outputs.iter().map(move |path| (node, path.as_str())));
-        let read = |(node, path)| Some((node, path, run.output(node, path, SHOWN)?));
-        evidence.outputs = paths.by_ref().filter_map(read).take(MOST_DOCUMENTS).collect();
-        evidence.more = paths.count();
+        for maker in makers {
+            let mut paths = maker.shape.outputs.iter();
+            if evidence.outputs.len() < MOST_DOCUMENTS && paths.len() > 0 {
+                let node = maker.in_full(scene.db, run)?;
+                let read =
+                    |path: &'a String| run.output(&node, path, SHOWN).map(|paper| (node.clone(), &**path, paper));
+                evidence.outputs.extend(paths.by_ref().filter_map(read).take(MOST_DOCUMENTS - evidence.outputs.len()));
+            }
+            evidence.more += paths.len();
+        }
         Ok(evidence)
     }
 }

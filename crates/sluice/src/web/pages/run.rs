@@ -15,7 +15,7 @@ use sluice_engine::store::{Connection, gates};
 use tokio::runtime::Handle;
 
 use super::{Listing, gate, tab, unit};
-use crate::terminal::figures::dollars;
+use crate::terminal::figures;
 use crate::web::app::App;
 use crate::web::html::frame::{Page, Place};
 use crate::web::html::parts::{badge, capitalised, counted, encoded, key, notice, sentence};
@@ -86,7 +86,8 @@ pub async fn page(State(app): State<App>, Path(id): Path<i64>, Query(choice): Qu
         let within = |group: &[usize]| Some(Choice { node: name(group), attempt: None, ..choice.clone() }.address(id));
         let mut open = gates::of_run(scene.db, id)?;
         open.retain(|gate| gate.status == GateStatus::Open);
-        let (card, live) = chosen.map(|node| card(drawing, node, &choice)).unzip();
+        let shown = chosen.map(|node| Card::read(scene.db, drawing, &[node])).transpose()?.unwrap_or_default();
+        let (card, live) = shown.first().map(|shown| card(shown, run, &choice)).unzip();
         let body = html! {
             (drawing.figures(&timeline))
             @for remark in &run.summary.remarks { (notice("wait", html! { p.text { (sentence(remark)) } })) }
@@ -151,9 +152,7 @@ fn actions(run: &RunView) -> Markup {
                 @let limit = run.summary.next.as_ref().map(|next| next.limits).filter(|limits| *limits != run.invocation.limits);
                 button.primary[run.status == RunStatus::Interrupted] {
                     "Continue"
-                    @if let Some(limits) = limit {
-                        " up to " (limits.cost.map(dollars).into_iter().chain(limits.tokens.map(|tokens| counted(tokens as usize, "token"))).collect::<Vec<_>>().join(" and "))
-                    }
+                    @if let Some(limits) = limit { " up to " (figures::limits(limits)) }
                 }
             }
         }
@@ -161,8 +160,7 @@ fn actions(run: &RunView) -> Markup {
 }
 
 /// With the stream that follows its transcript, while that is shown and growing.
-fn card(drawing: &Drawing, place: usize, choice: &Choice) -> (Markup, Option<String>) {
-    let (card, run) = (Card::of(drawing, place), &drawing.run);
+fn card(card: &Card, run: &RunView, choice: &Choice) -> (Markup, Option<String>) {
     let (shape, record) = (&card.node.shape, &card.node.record);
     let attempt = choice.attempt.unwrap_or(record.dispatches);
     let tab_name = match choice.tab.as_str() {
@@ -217,8 +215,7 @@ pub async fn diff(State(app): State<App>, Path(id): Path<i64>) -> Response {
 }
 
 pub async fn report(State(app): State<App>, Path(id): Path<i64>) -> Result<impl IntoResponse, Failure> {
-    let report =
-        app.read(move |scene| Ok(report::draw(&Drawing::read(scene.db, find(scene.db, id)?, scene.now)?, false)));
+    let report = app.read(move |scene| report::draw(scene.db, find(scene.db, id)?, scene.now, false));
     Ok(([(CONTENT_DISPOSITION, "attachment")], report.await?))
 }
 

@@ -3,7 +3,7 @@
 pub mod node;
 mod timeline;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,7 +12,8 @@ use maud::{Markup, PreEscaped, html};
 use sluice_core::pipeline::diagram::fold::{self, Folded};
 use sluice_core::pipeline::diagram::{Arrow, ArrowKind, Card, Diagram};
 use sluice_core::pipeline::record::{Status, Verdict};
-use sluice_engine::run::view::{self, Attempt, NodeView, RunView};
+use sluice_engine::outline::{Glance, Outline};
+use sluice_engine::run::view::RunView;
 use sluice_engine::store::Connection;
 
 pub use self::timeline::Timeline;
@@ -30,9 +31,7 @@ const FITTING_DEPTH: usize = 8;
 
 pub struct Drawing {
     pub run: RunView,
-    pub nodes: Vec<NodeView>,
-    /// Each node's, oldest first.
-    pub attempts: Vec<Vec<Attempt>>,
+    pub nodes: Vec<Outline>,
     pub folded: Folded,
     pub now: Timestamp,
 }
@@ -42,30 +41,23 @@ pub type Links<'a> = &'a dyn Fn(&[usize]) -> Option<String>;
 
 impl Drawing {
     pub fn read(db: &Connection, run: RunView, now: Timestamp) -> Result<Self> {
-        let nodes = view::nodes(db, &run)?;
-        let places: HashMap<&str, usize> = nodes.iter().map(|node| node.shape.id.as_str()).zip(0..).collect();
-        let mut attempts = vec![Vec::new(); nodes.len()];
-        for attempt in view::attempts(db, run.id, None)? {
-            if let Some(place) = places.get(attempt.node.as_str()) {
-                attempts[*place].push(attempt);
-            }
-        }
+        let nodes = Outline::all(db, &run)?;
         let families: Vec<u32> = nodes.iter().map(|node| node.shape.family).collect();
         let edges = nodes
             .iter()
             .enumerate()
             .flat_map(|(to, node)| node.shape.upstream.iter().map(move |from| (*from as usize, to)));
         let folded = fold::fold(&families, &edges.collect::<Vec<_>>());
-        Ok(Self { run, nodes, attempts, folded, now })
+        Ok(Self { run, nodes, folded, now })
     }
 
     pub fn rank(&self, node: usize) -> usize {
-        ATTENTION.iter().position(|status| *status == self.nodes[node].record.status).unwrap_or_default()
+        ATTENTION.iter().position(|status| *status == self.nodes[node].glance.status).unwrap_or_default()
     }
 
     /// The node that most deserves a look; of those that succeeded, the last.
     pub fn foremost(&self, nodes: impl Iterator<Item = usize>) -> Option<usize> {
-        let done = |node: usize| self.nodes[node].record.status == Status::Success;
+        let done = |node: usize| self.nodes[node].glance.status == Status::Success;
         nodes.min_by_key(|node| (self.rank(*node), if done(*node) { usize::MAX - node } else { *node }))
     }
 
@@ -78,8 +70,8 @@ impl Drawing {
 
     fn state(&self, group: &[usize]) -> &'static str {
         match self.foremost(group.iter().copied()).map(|node| &self.nodes[node]) {
-            Some(node) if group.len() == 1 => state(node),
-            node => node.map_or(Status::Pending, |node| node.record.status).into(),
+            Some(node) if group.len() == 1 => state(node.glance),
+            node => node.map_or(Status::Pending, |node| node.glance.status).into(),
         }
     }
 
@@ -102,7 +94,7 @@ impl Drawing {
     }
 
     fn note(&self, group: &[usize]) -> String {
-        let count = |status| group.iter().filter(|node| self.nodes[**node].record.status == status).count() as u64;
+        let count = |status| group.iter().filter(|node| self.nodes[**node].glance.status == status).count() as u64;
         let [node] = group else {
             let failed =
                 Some(count(Status::Failed)).filter(|failed| *failed > 0).map(|failed| format!(", {failed} failed"));
@@ -110,8 +102,8 @@ impl Drawing {
             return format!("{done} of {all} done{}", failed.unwrap_or_default());
         };
         let node = &self.nodes[*node];
-        match (state(node), node.record.completion_rate) {
-            ("success", _) if node.record.millis > 0 => format!("success · {}", millis(node.record.millis)),
+        match (state(node.glance), node.glance.completion_rate) {
+            ("success", _) if node.glance.millis > 0 => format!("success · {}", millis(node.glance.millis)),
             (state @ ("running" | "partial" | "failed"), rate) if rate > 0.0 && node.shape.agent.is_some() => {
                 format!("{state} · {rate:.0}%")
             }
@@ -121,7 +113,7 @@ impl Drawing {
 
     pub fn figures(&self, timeline: &Timeline) -> Markup {
         let mut counts = BTreeMap::new();
-        self.nodes.iter().for_each(|node| *counts.entry(node.record.status).or_default() += 1);
+        self.nodes.iter().for_each(|node| *counts.entry(node.glance.status).or_default() += 1);
         let (summary, done) = (&self.run.summary, counts.get(&Status::Success).copied().unwrap_or_default());
         html! {
             .stack {
@@ -130,7 +122,7 @@ impl Drawing {
                     div { dt { "Working time" } dd { (millis(timeline.length.unsigned_abs())) } }
                     div { dt { "Cost" } dd { (dollars(summary.used.cost)) @if let Some(limit) = summary.limits.cost { small { " of " (dollars(limit)) } } } }
                     div { dt { "Tokens" } dd { (tokens(summary.used.tokens)) } }
-                    div { dt { "Pipeline" } dd { (self.run.pipeline) @for (name, value) in &self.run.invocation.params { small { " " (name) "=" (format!("{value:.40}")) } } } }
+                    div { dt { "Pipeline" } dd.params { (self.run.pipeline) @for (name, value) in &self.run.invocation.params { small { " " (name) "=" (format!("{value:.40}")) } } } }
                 }
                 (progress(&counts))
             }
@@ -149,8 +141,8 @@ pub fn progress(counts: &BTreeMap<Status, usize>) -> Markup {
     gauge(&shown.map(share), counts.values().sum::<usize>() as f64)
 }
 
-pub fn state(node: &NodeView) -> &'static str {
-    if node.record.verdict == Some(Verdict::Skipped) { "skipped" } else { node.record.status.into() }
+fn state(Glance { status, verdict, .. }: Glance) -> &'static str {
+    if verdict == Some(Verdict::Skipped) { "skipped" } else { status.into() }
 }
 
 pub fn millis(length: u64) -> String {

@@ -1,17 +1,20 @@
 //! What there is to see of one node: why it ran or waits, its attempts, and its files.
 
+use std::collections::HashMap;
 use std::path::Path;
 
+use anyhow::Result;
 use maud::{Markup, html};
 use serde_json::Value;
 use sluice_core::pipeline::front_matter;
 use sluice_core::pipeline::record::Status;
 use sluice_engine::run::papers::{Paper, Part, is_markdown};
-use sluice_engine::run::view::{Attempt, NodeView, RunView};
+use sluice_engine::run::view::{self, Attempt, NodeView, RunView};
+use sluice_engine::store::Connection;
 
-use super::{Drawing, millis, state};
+use super::{Drawing, millis};
 use crate::terminal::figures::{self, dollars};
-use crate::terminal::inert_lines;
+use crate::terminal::{inert_lines, is_activity};
 use crate::web::html::icon::{self, icon};
 use crate::web::html::parts::{badge, counted, document, notice, sentence, since, thousands, with_code};
 use crate::web::html::{diff, markdown};
@@ -22,17 +25,37 @@ const MOST_OUTPUTS: usize = 8;
 
 pub struct Card<'a> {
     drawing: &'a Drawing,
-    pub node: &'a NodeView,
-    pub attempts: &'a [Attempt],
+    /// Among the drawing's nodes.
+    pub place: usize,
+    pub node: NodeView,
+    /// Oldest first.
+    pub attempts: Vec<Attempt>,
 }
 
 impl<'a> Card<'a> {
-    pub fn of(drawing: &'a Drawing, place: usize) -> Self {
-        Self { drawing, node: &drawing.nodes[place], attempts: &drawing.attempts[place] }
+    pub fn read(db: &Connection, drawing: &'a Drawing, places: &[usize]) -> Result<Vec<Self>> {
+        let (run, id) = (&drawing.run, |place: usize| drawing.nodes[place].shape.id.as_str());
+        let only = if let [place] = places { Some(id(*place)) } else { None };
+        let mut attempts: HashMap<&str, Vec<Attempt>> = places.iter().map(|place| (id(*place), Vec::new())).collect();
+        for attempt in view::attempts(db, run.id, only)? {
+            if let Some(own) = attempts.get_mut(attempt.node.as_str()) {
+                own.push(attempt);
+            }
+        }
+        let card = |&place: &usize| {
+            let (node, attempts) =
+                (drawing.nodes[place].in_full(db, run)?, attempts.remove(id(place)).unwrap_or_default());
+            Ok(Self { drawing, place, node, attempts })
+        };
+        places.iter().map(card).collect()
+    }
+
+    fn state(&self) -> &'static str {
+        self.drawing.state(&[self.place])
     }
 
     pub fn heading(&self, actions: Markup) -> Markup {
-        let NodeView { shape, record } = self.node;
+        let NodeView { shape, record } = &self.node;
         let last = self.attempts.last();
         let running = last.filter(|_| record.status == Status::Running);
         let worker = [shape.agent.as_deref().or(Some("command")), last.map(|attempt| attempt.model.as_str())];
@@ -40,7 +63,7 @@ impl<'a> Card<'a> {
             shape.phase.as_deref().into_iter().chain(worker.into_iter().flatten()).filter(|fact| !fact.is_empty());
         html! {
             .padded.stack {
-                .inline { h2.clip { (shape.id) } (badge(state(self.node))) span.grow {} (actions) }
+                .inline { h2.clip { (shape.id) } (badge(self.state())) span.grow {} (actions) }
                 .origin {
                     span { (facts.collect::<Vec<_>>().join(" · ")) }
                     @if let Some(attempt) = running { span { "for " (since(attempt.started_at, self.drawing.now)) } }
@@ -48,34 +71,36 @@ impl<'a> Card<'a> {
                     @if !record.usage.is_zero() { span { (figures::usage(record.usage)) } }
                 }
                 (self.why())
-                @if let Some(action) = running.and_then(|attempt| attempt.action.as_deref()) { p.mono.soft.clip { (action) } }
+                @if let Some(action) = running.and_then(|attempt| attempt.action.as_deref()).filter(|line| is_activity(line)) { p.mono.soft.clip { (action) } }
                 @for note in &record.notes { .thread { p.text { (note) } } }
             }
         }
     }
 
     fn why(&self) -> Markup {
-        let NodeView { shape, record } = self.node;
+        let NodeView { shape, record } = &self.node;
         let upstream = shape.upstream.iter().map(|place| &self.drawing.nodes[*place as usize]);
         let awaited: Vec<_> =
-            upstream.filter(|up| up.record.status != Status::Success).map(|up| up.shape.id.as_str()).collect();
+            upstream.filter(|up| up.glance.status != Status::Success).map(|up| up.shape.id.as_str()).collect();
         let reason = record
             .reason
             .as_deref()
             .filter(|reason| !reason.is_empty())
             .map(|reason| inert_lines(&format!("{reason:.4000}")));
-        // The later attempts at a piece of work were started by what the earlier ones lacked.
+        // The later attempts at a piece of work were started by what the earlier ones lacked, and a node's very first
+        // needs no reason.
         let ran = self
             .attempts
             .iter()
             .rev()
             .nth(record.resume_count as usize)
+            .filter(|attempt| attempt.number > 1)
             .map(|attempt| attempt.why.as_str())
             .filter(|why| !why.is_empty());
         html! {
             @match (record.status, reason, ran) {
                 (Status::Failed, Some(reason), _) => (notice("bad", html! { p.text { (sentence(&reason)) } })),
-                (Status::Running | Status::Success, _, Some(why)) if state(self.node) != "skipped" => p.soft.text { span.faint { "Why it was due: " } (with_code(why)) },
+                (Status::Running | Status::Success, _, Some(why)) if self.state() != "skipped" => p.soft.text { span.faint { "Why it was due: " } (with_code(why)) },
                 (_, Some(reason), _) => p.soft.text { (sentence(&reason)) },
                 (Status::Blocked, None, _) if !awaited.is_empty() => p.soft {
                     "Waits for " (awaited[..awaited.len().min(5)].join(", "))
@@ -90,7 +115,7 @@ impl<'a> Card<'a> {
         let (paths, edited) = (&self.node.shape.outputs, &self.node.record.edits);
         html! {
             @for path in paths.iter().take(MOST_OUTPUTS) {
-                @match self.drawing.run.output(self.node, path, START) {
+                @match self.drawing.run.output(&self.node, path, START) {
                     Some(paper) => (output(&self.drawing.run, path, &paper)),
                     None if self.drawing.run.summary.isolated => p.faint { code { (path) } " is on the run's branch once it is written." },
                     None => p.faint { code { (path) } " is not there, or is not a plain file in the project." },
@@ -107,8 +132,8 @@ impl<'a> Card<'a> {
 
     pub fn changes(&self) -> Markup {
         let changed = |path: &String| {
-            let now = self.drawing.run.output(self.node, path, START)?;
-            Some(document(caption(path, &now), change(&self.drawing.run, self.node, path, &now, START)?))
+            let now = self.drawing.run.output(&self.node, path, START)?;
+            Some(document(caption(path, &now), change(&self.drawing.run, &self.node, path, &now, START)?))
         };
         let changes: Vec<_> = self.node.shape.outputs.iter().take(MOST_OUTPUTS).filter_map(changed).collect();
         html! {
@@ -118,7 +143,7 @@ impl<'a> Card<'a> {
     }
 
     pub fn transcript(&self, attempt: u32) -> Markup {
-        let Some(paper) = self.drawing.run.transcript(self.node, attempt, END) else {
+        let Some(paper) = self.drawing.run.transcript(&self.node, attempt, END) else {
             return html! { p.faint { "Nothing was printed." } };
         };
         html! {
@@ -130,7 +155,7 @@ impl<'a> Card<'a> {
     }
 
     pub fn prompt(&self, attempt: u32) -> Markup {
-        match self.drawing.run.prompt(self.node, attempt, START) {
+        match self.drawing.run.prompt(&self.node, attempt, START) {
             Some(paper) => {
                 document(caption(&format!("Prompt of attempt {attempt}"), &paper), html! { pre.log { (paper.text) } })
             }
@@ -148,7 +173,7 @@ impl<'a> Card<'a> {
                         span.faint.number { "#" (attempt.number) }
                         span.grow.text {
                             (sentence(&format!("{:.300}", attempt.why)))
-                            @if let Some(action) = &attempt.action { br; span.faint { (inert_lines(&format!("{action:.300}"))) } }
+                            @if let Some(action) = attempt.action.as_ref().filter(|line| attempt.ended_at.is_some() || is_activity(line)) { br; span.faint { (inert_lines(&format!("{action:.300}"))) } }
                         }
                         span.faint.roomy { (attempt.model) }
                         @if !attempt.usage.is_zero() { span.cell.number { (dollars(attempt.usage.cost)) } }
@@ -193,7 +218,7 @@ pub fn output(run: &RunView, path: &str, paper: &Paper) -> Markup {
         } @else if !is_markdown(path) {
             pre.log { (paper.text) }
         } @else if let Some((front, body)) = front_matter::split(&paper.text) {
-            dl.front { @for (name, value) in front.entries() { div { dt { (name) } dd { (spelled(value)) } } } }
+            dl.front { @for (name, value) in front.entries() { (front_entry(name, value)) } }
             .prose { (markdown::render(body)) }
         } @else {
             .prose { (markdown::render(&paper.text)) }
@@ -204,12 +229,22 @@ pub fn output(run: &RunView, path: &str, paper: &Paper) -> Markup {
     document(caption(short.unwrap_or(path), paper), body)
 }
 
+/// A list of tables, such as a plan's tasks, gets a line for each.
+fn front_entry(name: &str, value: &Value) -> Markup {
+    match value.as_array().filter(|entries| entries.iter().any(Value::is_object)) {
+        Some(tables) => html! { .nested { dt { (name) } @for table in tables { dd { (spelled(table)) } } } },
+        None => html! { div { dt { (name) } dd { (spelled(value)) } } },
+    }
+}
+
 fn spelled(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Array(entries) if entries.is_empty() => "none".to_owned(),
         Value::Array(entries) => entries.iter().map(spelled).collect::<Vec<_>>().join(" · "),
-        Value::Object(fields) => fields.iter().map(|(name, value)| format!("\n  {name}: {}", spelled(value))).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, value)| format!("{name}: {}", spelled(value))).collect::<Vec<_>>().join(" · ")
+        }
         other => other.to_string(),
     }
 }

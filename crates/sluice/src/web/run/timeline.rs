@@ -1,5 +1,6 @@
 //! When each node worked. Time in which nothing ran is left out, or a night's wait for an answer would fill the picture.
 
+use jiff::Timestamp;
 use maud::{Markup, html};
 use sluice_core::pipeline::diagram::fold;
 
@@ -20,11 +21,12 @@ pub struct Timeline<'a> {
 
 impl<'a> Timeline<'a> {
     pub fn of(drawing: &'a Drawing) -> Self {
-        let span = |attempt: &super::Attempt| {
-            let unended = if drawing.run.live { drawing.now } else { attempt.started_at };
-            (attempt.started_at.as_millisecond(), attempt.ended_at.unwrap_or(unended).as_millisecond())
+        let span = |&(began, ended): &(Timestamp, Option<Timestamp>)| {
+            let unended = if drawing.run.live { drawing.now } else { began };
+            (began.as_millisecond(), ended.unwrap_or(unended).as_millisecond())
         };
-        let mut spans: Vec<Vec<Span>> = drawing.attempts.iter().map(|own| own.iter().map(span).collect()).collect();
+        let mut spans: Vec<Vec<Span>> =
+            drawing.nodes.iter().map(|node| node.spans.iter().map(span).collect()).collect();
         let length = close_gaps(spans.iter_mut().flatten().collect());
         let ends: Vec<_> = spans.iter().map(|own| own.last().map(|(_, end)| *end)).collect();
         let mut critical = vec![false; spans.len()];

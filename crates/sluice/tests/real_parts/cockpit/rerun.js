@@ -20,7 +20,7 @@ play(async ({ page }) => {
 
   await page.locator(".node .thread", { hasText: "Use SAML." }).waitFor();
   await page.keyboard.press("2");
-  await page.locator(".node ins", { hasText: "+Use SAML." }).waitFor();
+  await page.locator(".node ins", { hasText: "Use SAML." }).waitFor();
   await audit(page);
   await page.keyboard.press("5");
   await page.getByRole("img", { name: "Completion after each attempt: 100% 100% 100%" }).waitFor();
