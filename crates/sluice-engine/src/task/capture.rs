@@ -19,6 +19,7 @@ const LONGEST_NOTES: usize = 1 << 20;
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object with a `title`")]
 pub struct NewTask {
+    #[serde(deserialize_with = "null_as_absent")]
     pub title: String,
     #[serde(default, deserialize_with = "null_as_absent")]
     pub notes: String,
@@ -50,9 +51,15 @@ impl Writer<'_> {
     /// again.
     pub fn import(&self, store: &mut Store, source: &std::sync::Arc<Source>) -> Result<Vec<Task>> {
         let (report, mut made, mut start) = (Report::default(), Vec::new(), 0);
-        for line in source.text.split_inclusive('\n').take_while(|_| !report.is_full()) {
+        if source.text.trim_start().starts_with('[') {
+            let problem = Diagnostic::new(format!("{} is one JSON list, not a task on each line", source.path));
+            return Err(Problems::from(problem.help("`jq -c '.[]'` turns the one into the other")).into());
+        }
+        for line in source.text.split_inclusive(['\n', '\r']).take_while(|_| !report.is_full()) {
             let range = start..start + line.trim_end().len();
             start += line.len();
+            // Files that were joined each keep their byte order mark.
+            let line = line.trim_start_matches('\u{feff}');
             if !line.trim().is_empty() {
                 let task = parse(line).and_then(|new| self.build(new));
                 made.extend(report.keep(task.map_err(|problem| problem.at(Span { source: source.clone(), range }))));

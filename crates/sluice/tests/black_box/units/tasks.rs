@@ -62,6 +62,17 @@ fn an_import_makes_every_task_or_none() {
 }
 
 #[test]
+fn an_import_as_other_tools_save_it_is_read_or_refused_for_its_cause() {
+    let desk = Desk::new();
+    let import = |text: &str| desk.write("tasks.jsonl", text).sluice(&["task", "import", "tasks.jsonl"]);
+    import("[\n  {\"title\": \"One\"}\n]\n").exits(2).says("tasks.jsonl is one JSON list");
+    import(r#"{"title": null}"#).exits(2).says("a task needs a title");
+    import("{\"title\": \"One\"}\r{\"title\": \"Two\"}\r").exits(0);
+    import(&"\u{feff}{\"title\": \"Joined\"}\r\n".repeat(2)).exits(0);
+    assert_eq!(desk.column(&["task", "list"], "title"), ["One", "Two", "Joined", "Joined"]);
+}
+
+#[test]
 fn a_scheduled_task_wakes_once_when_its_date_has_come() {
     let desk = Desk::new();
     let [due, later] = ["2001-01-01", "+2d"].map(|until| {
