@@ -95,6 +95,33 @@ fn a_classifier_with_tasks_asks_again_only_when_what_it_reads_of_them_changes() 
 }
 
 #[test]
+fn a_classifiers_answer_is_read_only_by_a_reader_that_names_it() {
+    let office = Office::new();
+    let schema = ("schema.json", r#"{ "type": "object", "properties": { "same": { "type": "boolean" } } }"#);
+    for (name, event) in [("asked", "verb_focus"), ("unasked", "verb_done")] {
+        let classifier = format!(
+            "provider = 'task'\nwhen = 'true'\ntrigger.on = ['{event}']\nstep = [{{ use = 'classify', with = 'task.prop.contexts' }}]"
+        );
+        let reader = format!(
+            "provider = 'task'\nwhen = 'classify.{name}.same'\nobserve = true\nstep = [{{ use = 'notify.self' }}]"
+        );
+        office.workflow(name, &classifier, &[("prompt.md", "{{.Begin}} {{.Nonce}} {{.End}}"), schema]);
+        office.workflow(&format!("reads-{name}"), &reader, &[("text.md.tmpl", "The same")]);
+    }
+    let [one, two] =
+        ["One", "Two"].map(|title| office.sluice(&["task", "new", "--title", title]).stdout.trim().to_owned());
+    office.sluice(&["task", "set", &one, "contexts", &two]).exits(0);
+    office.sluice(&["task", "focus", &one]).exits(0);
+    let shown = || office.sluice(&["task", "show", &one, "--json"]).exits(0).json();
+    let before = shown();
+    let [call] = office.model_says(&json!({ "same": true })).sweep().calls().try_into().unwrap();
+    let nonce = &call.split_once("<<<BEGIN-").unwrap().1[..32];
+    assert!(call.contains(&format!("<<<BEGIN-{nonce}>>> {nonce} <<<END-{nonce}>>>")), "{call}");
+    assert_eq!(office.lines(&["plan"], &["workflow", "unit"]), [format!("reads-asked | {one}")]);
+    assert_eq!(shown(), before);
+}
+
+#[test]
 fn a_classifier_on_a_thread_asks_again_when_the_thread_moves() {
     let office = Office::new();
     let manifest = "provider = 'slack'\nwhen = 'true'\ntrigger.on = ['message']\nstep = [{ use = 'classify' }]";
