@@ -79,12 +79,23 @@ pub struct Surveyed {
     pub pull: Option<Pull>,
     /// When each answer that its agent has yet to get was given.
     pub unread: Vec<Timestamp>,
+    /// Its node may not run again until a person allows it.
+    pub awaits_approval: bool,
     pub directory_exists: bool,
 }
 
 impl Surveyed {
     pub fn open_turn(&self) -> Option<&Turn> {
         self.turns.iter().rfind(|turn| turn.state.is_open())
+    }
+
+    /// An agent never waits inside an attempt, where sluice answers each request for permission at once.
+    fn agent_state(&self) -> &'static str {
+        match self.session.life {
+            Life::Attended | Life::Orphaned => "working",
+            Life::None if self.awaits_approval && self.session.state != SessionState::Closed => "waiting",
+            Life::None => "done",
+        }
     }
 
     pub fn unit(&self, now: Timestamp) -> Unit {
@@ -94,7 +105,7 @@ impl Surveyed {
         facts.set(facts::unit::REF, &id).set(facts::unit::LABEL, &session.name).set(fact::NAME, &session.name);
         facts.set(fact::STATE, state).set(fact::USER_ACTIVE, session.followed);
         facts.set(fact::MANAGED, turns.iter().any(|turn| turn.unit != id));
-        facts.set(fact::AGENT_STATE, if session.life == Life::None { "done" } else { "working" });
+        facts.set(fact::AGENT_STATE, self.agent_state());
         facts.set_some(fact::OPEN_TURN, self.open_turn().map(|turn| <&str>::from(turn.state)));
         if let Some(newest) = turns.last() {
             facts.set(fact::NEWEST_STATE, <&str>::from(newest.state)).set(fact::NEWEST_INTENT, &newest.intent);

@@ -6,17 +6,17 @@ use serde_json::Value;
 use sluice_core::digest::Digest;
 use sluice_core::turn::Turn;
 use sluice_core::turn::prompt::Briefing;
+use sluice_core::workflow::Profile;
 use sluice_core::workflow::brief::Brief;
 use sluice_core::workflow::facts::{Fact, FactSet, Group, Key, Provider, brief, kind, pr};
 use sluice_core::workflow::intent::IntentWork;
+use sluice_core::workflow::pause::Pauses;
 use sluice_core::workflow::unit::{self, Unit};
 use sluice_core::workflow::view::{self, View};
-use sluice_core::workflow::{Profile, pause};
 
 use crate::headless::{self, Purpose, Unanswered};
 use crate::outbox::subject::Subject;
-use crate::store::{Store, answers, marks, pauses};
-use crate::task::board;
+use crate::store::{Store, answers, events, marks, pauses};
 use crate::world::{Scene, World};
 use crate::{provider, turn};
 
@@ -37,7 +37,8 @@ pub fn due(scene: Scene) -> Result<Vec<String>> {
     let mut due = Vec::new();
     for provider in [Provider::Github, Provider::Slack, Provider::Task] {
         if scene.world.config.workflows.brief_enabled && is_read(&scene.world.profile, provider) {
-            let wanted = [version(provider)].into_iter().chain(pause::REPOSITORY).map(Key::fact).collect();
+            let mut wanted = Pauses::reads();
+            wanted.insert(version(provider));
             let paused = pauses::all(scene.db)?;
             for unit in provider::units(scene, provider, &wanted)? {
                 if paused.covering(&unit).is_none() && awaited(scene, &unit)? {
@@ -56,8 +57,8 @@ pub fn awaited(scene: Scene, unit: &Unit) -> Result<bool> {
         return Ok(false);
     }
     let has_news = match crate::task::of_unit(scene.db, &unit.id)?.filter(|_| provider == Provider::Task) {
-        Some(task) => task.captured_by_user || !board::activity(scene.db, &task.units)?.is_empty(),
-        None => !board::activity(scene.db, std::slice::from_ref(&unit.id))?.is_empty(),
+        Some(task) => task.captured_by_user || !events::activity(scene.db, &task.units)?.is_empty(),
+        None => !events::activity(scene.db, std::slice::from_ref(&unit.id))?.is_empty(),
     };
     Ok(has_news && headless::refusal(scene, Purpose::Brief)?.is_none())
 }

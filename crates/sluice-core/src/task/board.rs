@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
+use super::Task;
 use super::item::Item;
 use super::link::Link;
-use super::{Pair, Relation, Task};
 use crate::turn::Turn;
 
-/// Each map but `pairs` is by unit.
+/// Each map but `partings` is by unit.
 #[derive(Debug, Default)]
 pub struct Board {
     pub tasks: Vec<Task>,
@@ -23,7 +23,14 @@ pub struct Board {
     /// When each workflow's latest draft on a task was settled.
     pub settled: HashMap<String, Vec<(String, Timestamp)>>,
     /// By a task's id.
-    pub pairs: HashMap<String, Vec<Pair>>,
+    pub partings: HashMap<String, Vec<Parting>>,
+}
+
+/// When a person last kept another task apart from one.
+#[derive(Debug, Clone)]
+pub struct Parting {
+    pub other: String,
+    pub at: Timestamp,
 }
 
 #[derive(Debug, Clone)]
@@ -49,9 +56,8 @@ impl Board {
         self.items_of(task).map(|item| item.changed_at).max()
     }
 
-    /// The times that a person kept another task apart from this one.
-    pub fn partings<'a>(&'a self, task: &Task) -> impl Iterator<Item = &'a Pair> + use<'a> {
-        self.pairs.get(&task.id).into_iter().flatten().filter(|pair| pair.relation == Relation::Apart)
+    pub fn partings_of(&self, task: &Task) -> &[Parting] {
+        self.partings.get(&task.id).map_or(&[], Vec::as_slice)
     }
 }
 

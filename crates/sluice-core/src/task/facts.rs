@@ -28,19 +28,15 @@ pub struct Outlook<'a> {
 
 /// The first `count` tasks of a board, as units. The rest are there only to be their candidates.
 pub fn units(board: &Board, count: usize, outlook: Outlook) -> Vec<Unit> {
-    let kin = wants_kin(outlook.wanted).then(|| Kin::new(board));
+    let kin = kin::is_wanted(outlook.wanted).then(|| Kin::new(board));
     let describe = |task| {
         let mut unit = Describer { board, task, outlook }.unit();
-        if let Some(kin) = kin.as_ref().filter(|_| kin::can_have_any(task) || board.pairs.contains_key(&task.id)) {
+        if let Some(kin) = kin.as_ref().filter(|_| kin::can_have_any(task) || !board.partings_of(task).is_empty()) {
             kin.describe(task, outlook.settings, outlook.wanted, &mut unit.facts);
         }
         unit
     };
     board.tasks.iter().take(count).map(describe).collect()
-}
-
-pub fn wants_kin(wanted: &FactSet) -> bool {
-    kin::FACTS.into_iter().any(|fact| wanted.contains(fact))
 }
 
 struct Describer<'a> {
@@ -99,7 +95,7 @@ impl Describer<'_> {
                 .set_some(fact::WAKE_UNTIL, wake.until)
                 .set_some(fact::WAKE_WHEN, wake.on_activity.then_some("activity"));
         }
-        facts.set(fact::UNDONE, distinct(self.board.partings(task).map(|pair| pair.other.as_str())));
+        facts.set(fact::UNDONE, distinct(self.board.partings_of(task).iter().map(|parting| parting.other.as_str())));
         if wanted.contains(fact::FINGERPRINT) {
             let digest = Digest::of_fields([task.id.as_bytes(), &task.changed_at.as_millisecond().to_le_bytes()]);
             facts.set(fact::FINGERPRINT, digest.to_string());
@@ -174,7 +170,7 @@ impl Describer<'_> {
         facts.set(fact::ITEMS_RESOLVED, count(board.items_of(task).filter(|item| !item.ask.is_open())));
         facts.set_some(fact::ITEMS_CHANGED_AT, board.items_changed_at(task));
         facts.set(fact::LINK_OWES, distinct(self.owing()));
-        facts.set(fact::LINK_TARGET_UNITS, distinct(kin::targets(board, task)));
+        facts.set(fact::LINK_TARGET_UNITS, distinct(kin::targets(board.items_of(task))));
         let asking = self.open_asks().filter(|ask| ask.waits_on(ME)).map(|ask| ask.requester.as_str());
         facts.set(fact::ASKERS, distinct(asking.filter(|asker| !["", ME].contains(asker))));
         facts.set_some(fact::ASK_AGE, self.oldest_on(ME).map(|asked| duration::since(asked, now)));

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString};
+use strum::Display;
 
 /// Where a task begins, and returns to when it is asked for again.
 pub const INBOX: &str = "inbox";
@@ -81,20 +81,12 @@ pub struct Wake {
 }
 
 /// How two tasks stand to each other.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display, EnumString)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum Relation {
     Related,
     /// A person kept them apart: by rejecting a proposal, or with `split` or `unrelate`.
     Apart,
-}
-
-#[derive(Debug, Clone)]
-pub struct Pair {
-    pub other: String,
-    pub relation: Relation,
-    pub at: Timestamp,
 }
 
 impl Task {

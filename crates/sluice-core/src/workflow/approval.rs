@@ -54,7 +54,7 @@ pub fn decide<'a>(profile: &'a Profile, question: Question<'a>, unit: &dyn Env) 
     if is_draft && question.workflow.is_some_and(|workflow| workflow.drafts_wait) {
         return Verdict::plain(Mode::Wait);
     }
-    let posted = question.draft.map(|draft| draft.delivery).filter(|delivery| *delivery != Delivery::Reaction);
+    let posted = question.draft.map(|draft| draft.delivery).filter(|delivery| delivery.posts());
     let approves = question.draft.is_some_and(|draft| draft.approves);
     let fits = |mode: &Mode| is_draft || *mode != Mode::DryRun;
     let may_decide = |rule: &&Rule| {

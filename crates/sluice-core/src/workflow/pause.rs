@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::facts::{Key, kind, pr, session, task, workspace};
+use super::facts::{FactSet, Key, kind, pr, session, task, workspace};
 use super::unit::{Unit, reference};
 
 /// The facts that say which repository a unit belongs to.
-pub const REPOSITORY: [Key<kind::Text>; 4] = [pr::REPO, task::REPO, session::REPO, workspace::REPO];
+const REPOSITORY: [Key<kind::Text>; 4] = [pr::REPO, task::REPO, session::REPO, workspace::REPO];
 
 /// Each scope is a unit's id, `owner/repo`, or [`Pauses::EVERYTHING`], in lower case as GitHub ignores case.
 #[derive(Debug, Clone, Default)]
@@ -43,6 +43,11 @@ impl Pauses {
     /// Whether this very unit was paused.
     pub fn holds_unit(&self, id: &str) -> bool {
         !self.0.is_empty() && self.0.contains(&id.to_lowercase())
+    }
+
+    /// The facts that [`Self::covering`] needs of a unit.
+    pub fn reads() -> FactSet {
+        REPOSITORY.into_iter().map(Key::fact).collect()
     }
 
     /// The widest scope that pauses a unit.

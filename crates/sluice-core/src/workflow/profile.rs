@@ -21,8 +21,6 @@ pub struct Profile {
     pub vocabulary: Vocabulary,
     /// The values of the `config.*` facts.
     pub settings: Facts,
-    /// `ui.locale`, else the system's.
-    pub locale: Option<String>,
     /// What did not load. Its stored plan items, gates and drafts are left as they are until it loads again.
     pub broken: Vec<Broken>,
 }

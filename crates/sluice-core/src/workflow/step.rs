@@ -31,6 +31,11 @@ pub enum Step {
 }
 
 impl Step {
+    /// A template may read any fact of the unit.
+    pub fn has_template(&self) -> bool {
+        matches!(self, Self::DraftPropose(_) | Self::Classify(_) | Self::NotifySelf { .. })
+    }
+
     /// What `use` says.
     pub fn name(&self) -> &'static str {
         match self {

@@ -28,7 +28,7 @@ pub fn load(home: &Home, config: &Config) -> Result<Profile, Problems> {
     load_folder(&home.profile(), config)
 }
 
-pub fn load_folder(folder: &Path, config: &Config) -> Result<Profile, Problems> {
+fn load_folder(folder: &Path, config: &Config) -> Result<Profile, Problems> {
     load_over(&OnDisk(folder), locale(config).as_deref(), config)
 }
 

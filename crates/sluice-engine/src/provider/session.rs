@@ -46,13 +46,14 @@ fn survey(db: &Connection, session: Session) -> Result<Surveyed> {
     let of_folder = workspaces::at(db, &session.directory)?.and_then(|workspace| workspace.pull);
     let pull = of_turn.or(of_folder.map(|unit| links::pull(db, &unit)).transpose()?.flatten());
 
-    let mut questions = gates::of_run(db, newest.and_then(|turn| turn.run).unwrap_or(session.run))?;
-    questions.retain(|gate| {
-        gate.request.kind == GateKind::Question && gate.request.subject.ends_with(&format!(":{}", session.node))
-    });
+    let of_node = gates::of_node(db, newest.and_then(|turn| turn.run).unwrap_or(session.run), &session.node)?;
+    let (mut questions, approvals): (Vec<_>, Vec<_>) =
+        of_node.into_iter().partition(|gate| gate.request.kind == GateKind::Question);
+    let awaits_approval = approvals.iter().any(|gate| gate.status == GateStatus::Open);
     questions.extend(newest.and_then(|turn| turn.gate).map(|id| gates::get(db, id)).transpose()?.flatten());
     let answered =
         questions.iter().filter(|gate| gate.status == GateStatus::Answered).filter_map(|gate| gate.resolved_at);
     let unread = answered.filter(|at| session.idle_since.is_some_and(|idle| idle <= *at)).collect();
-    Ok(Surveyed { directory_exists: crate::workspace::is_there(&session.directory), session, turns, pull, unread })
+    let directory_exists = crate::workspace::is_there(&session.directory);
+    Ok(Surveyed { session, turns, pull, unread, awaits_approval, directory_exists })
 }

@@ -8,7 +8,7 @@ use sluice_core::workflow::facts::FactSet;
 use sluice_core::workflow::unit::Unit;
 
 use super::Provider;
-use crate::store::tasks;
+use crate::store::{events, tasks};
 use crate::task::{self, board};
 use crate::world::Scene;
 
@@ -17,7 +17,7 @@ pub struct Tasks;
 impl Provider for Tasks {
     fn update(&self, scene: Scene) -> Result<()> {
         for mut task in tasks::sleeping(scene.db, scene.now)? {
-            let activity = board::activity(scene.db, &task.units)?.into_values().max();
+            let activity = events::activity(scene.db, &task.units)?.into_values().max();
             if let Some(wake) = task.wake.filter(|wake| verb::wakes(wake, activity, scene.now)) {
                 task::update(scene.db, &mut task, |task| task.wake = Some(Wake { fired: true, ..wake }))?;
                 task::record(scene.db, TASK_WOKE, &task, scene.now)?;
@@ -33,7 +33,7 @@ impl Provider for Tasks {
 
     fn unit(&self, scene: Scene, key: &str, wanted: &FactSet) -> Result<Option<Unit>> {
         let Some(task) = tasks::get(scene.db, key)? else { return Ok(None) };
-        let board = board::of_one(scene.db, task, facts::wants_kin(wanted))?;
+        let board = board::of_one(scene.db, task, wanted)?;
         Ok(facts::units(&board, 1, outlook(scene, wanted)).pop())
     }
 

@@ -15,7 +15,9 @@ use anyhow::{Result, anyhow};
 use futures::future::BoxFuture;
 use sluice_core::predicate::Value;
 use sluice_core::template::Template;
-use sluice_core::workflow::facts::Fact;
+use sluice_core::workflow::facts::unit::LABEL;
+use sluice_core::workflow::facts::{Fact, FactSet};
+use sluice_core::workflow::pause::Pauses;
 use sluice_core::workflow::plan::item::Item;
 use sluice_core::workflow::unit::Unit;
 use sluice_core::workflow::view::View;
@@ -36,8 +38,6 @@ pub struct Call<'a> {
     pub chain: &'a [String],
     /// What a person wrote at the plan gate.
     pub guidance: Option<&'a str>,
-    /// A person applied the item.
-    pub approved: bool,
     /// sluice died while this step was working outside the store, so that work may be done already.
     pub interrupted: bool,
 }
@@ -47,7 +47,7 @@ impl<'a> Call<'a> {
     pub(crate) fn of(workflow: &'a Workflow, item: &'a Item, view: View<'a>) -> Self {
         let (chain, consent, interrupted) = (&item.planned.chain, item.consent.as_ref(), item.progress.working);
         let guidance = consent.and_then(|consent| consent.guidance.as_deref());
-        Self { workflow, unit: view.unit, view, chain, guidance, approved: consent.is_some(), interrupted }
+        Self { workflow, unit: view.unit, view, chain, guidance, interrupted }
     }
 
     /// `.Workflow`, `.Unit` and `.Facts`, for a template that has more besides.
@@ -74,10 +74,14 @@ impl<'a> Call<'a> {
 
 pub trait Action {
     /// The guard: why the step may not run now. It is asked for every planned item on every sweep, and again in the
-    /// transaction of `run`, so it reads only the store. While planning, the unit has only the facts that the
-    /// workflow reads and those of `guard_reads`.
+    /// transaction of `run`, so it reads only the store. The unit may have no facts but those of [`reads`].
     fn refusal(&self, _scene: Scene, _call: Call) -> Result<Option<String>> {
         Ok(None)
+    }
+
+    /// Whether it is also refused once the day's budget is spent.
+    fn needs_budget(&self) -> bool {
+        false
     }
 
     /// Why this run must wait for a person, whatever the approval rules say.
@@ -85,6 +89,7 @@ pub trait Action {
         Ok(None)
     }
 
+    /// The facts that its guard and its work read, but for those of a template.
     fn guard_reads(&self) -> &'static [Fact] {
         &[]
     }
@@ -124,4 +129,13 @@ pub fn action(step: &Step) -> Box<dyn Action + '_> {
         Step::TaskSet { prop, value } => Box::new(task::SetProp(prop, value)),
         Step::ItemsResolve { resolution } => Box::new(task::ResolveItems(*resolution)),
     }
+}
+
+/// The facts that a workflow reads outside its steps' templates, those of their guards included.
+pub fn reads(workflow: &Workflow) -> FactSet {
+    let mut facts = workflow.reads.clone();
+    facts.extend(workflow.steps.iter().map(action).flat_map(|action| action.guard_reads()).copied());
+    facts.add_all(&Pauses::reads());
+    facts.insert(LABEL);
+    facts
 }

@@ -9,7 +9,7 @@ use sluice_core::workflow::intent::{Placement, Runner};
 use sluice_core::workflow::step::TurnStart;
 use sluice_core::workflow::unit;
 
-use super::{Action, Call, Effect, budget};
+use super::{Action, Call, Effect};
 use crate::provider::github::round;
 use crate::provider::session::surveyed;
 use crate::store::{pulls, turns};
@@ -32,7 +32,7 @@ impl StartTurn<'_> {
             return Ok(Some(refusal));
         }
         let answered = match admission.open_turn() {
-            Some(open) => turns::unattended(scene.db)?.iter().any(|turn| turn.id == open.id),
+            Some(open) => turns::unattended(scene.db, Some(&open.unit))?.iter().any(|turn| turn.id == open.id),
             None => false,
         };
         Ok(admission.round_refusal(facts.read(pr::HEAD), answered, scene.today()?))
@@ -62,10 +62,11 @@ impl Action for StartTurn<'_> {
         {
             return Ok(Some(format!("it would run in the code of {}: {why}", unit::reference(&pull))));
         }
-        if crate::brief::awaited(scene, call.unit)? {
-            return Ok(Some("it awaits its brief".to_owned()));
-        }
-        budget::refusal(scene)
+        Ok(crate::brief::awaited(scene, call.unit)?.then(|| "it awaits its brief".to_owned()))
+    }
+
+    fn needs_budget(&self) -> bool {
+        true
     }
 
     fn waits(&self, scene: Scene, call: Call) -> Result<Option<String>> {

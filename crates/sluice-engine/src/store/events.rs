@@ -1,5 +1,7 @@
 //! The event log: what happened to which unit, in order. Workflows follow it with durable cursors.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
@@ -25,11 +27,6 @@ pub fn record(db: &Connection, event: NewEvent, at: Timestamp) -> Result<i64> {
     Ok(insert.insert(params![event.kind, event.unit, event.key, event.data, Json(event.chain), Millis(at)])?)
 }
 
-/// The events after an id, oldest first.
-pub fn after(db: &Connection, id: i64) -> Result<Vec<Event>> {
-    select(db, "id > ? ORDER BY id", [id])
-}
-
 /// The id of the newest event, or 0.
 pub fn head(db: &Connection) -> Result<i64> {
     value(db, "SELECT ifnull(max(id), 0) FROM events", [])
@@ -51,6 +48,14 @@ pub fn units_with_news(db: &Connection, after: i64) -> Result<Vec<String>> {
     query(db, "SELECT DISTINCT +unit FROM events WHERE id > ? AND kind NOT GLOB 'workflow_*'", [after], |row| {
         row.get(0)
     })
+}
+
+/// When each of these units last had news. What sluice notes about its own deliberations is none.
+pub fn activity(db: &Connection, units: &[String]) -> Result<HashMap<String, Timestamp>> {
+    let sql = "SELECT value, at FROM json_each(?) JOIN events ON events.id = (
+        SELECT max(id) FROM events WHERE unit = value AND kind NOT GLOB 'workflow_*' AND kind NOT GLOB 'gate_*'
+        AND kind NOT IN ('classified', 'notified'))";
+    query(db, sql, [Json(units)], |row| Ok((row.get(0)?, row.get::<_, Millis>(1)?.0)))
 }
 
 /// Which events a person wants to see.

@@ -1,11 +1,14 @@
 //! Stored gates. What a decision leads to is its opener's business.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Connection, Row, params, params_from_iter};
 use sluice_core::gate::{GateIntent, GateKind, GateStatus};
+use sluice_core::task::board::OpenGate;
 
-use super::sql::{FromRow, changed, select};
+use super::sql::{FromRow, changed, grouped, query, select};
 use super::{Json, Millis, Word};
 
 /// What a gate asks, and on whose behalf.
@@ -97,6 +100,16 @@ pub fn open_on_unit(db: &Connection, unit: &str) -> Result<Vec<Gate>> {
     select(db, "unit = ? AND status = 'open' ORDER BY id", [unit])
 }
 
+/// What tasks need of the open gates on some units, or on all.
+pub fn open_by_unit(db: &Connection, units: Option<&[String]>) -> Result<HashMap<String, Vec<OpenGate>>> {
+    let which = if units.is_some() { "IN (SELECT value FROM json_each(?))" } else { "IS NOT NULL" };
+    let sql = format!(
+        "SELECT unit, opened_at, iif(kind = 'plan', workflow, NULL) FROM gates WHERE status = 'open' AND unit {which}"
+    );
+    let read = |row: &Row| Ok((row.get(0)?, OpenGate { opened_at: row.get::<_, Millis>(1)?.0, plan_of: row.get(2)? }));
+    query(db, &sql, params_from_iter(units.map(Json)), read).map(grouped)
+}
+
 /// The open gates whose subject begins with some text.
 pub fn open_below(db: &Connection, start: &str) -> Result<Vec<Gate>> {
     select(db, "subject >= ?1 AND subject < ?1 || char(0x10ffff) AND status = 'open'", [start])
@@ -109,6 +122,10 @@ pub fn with_windows(db: &Connection) -> Result<Vec<Gate>> {
 
 pub fn of_run(db: &Connection, run: i64) -> Result<Vec<Gate>> {
     select(db, "run = ? ORDER BY id", [run])
+}
+
+pub fn of_node(db: &Connection, run: i64, node: &str) -> Result<Vec<Gate>> {
+    select(db, "subject = 'node:' || ? || ':' || ? AND run IS NOT NULL", params![run, node])
 }
 
 impl FromRow for Gate {

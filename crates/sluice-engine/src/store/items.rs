@@ -27,6 +27,9 @@ pub fn of_unit(db: &Connection, unit: &str) -> Result<Vec<Item>> {
 }
 
 pub fn of_units(db: &Connection, units: &[String]) -> Result<Vec<Item>> {
+    if units.is_empty() {
+        return Ok(Vec::new());
+    }
     select(db, "unit IN (SELECT value FROM json_each(?)) ORDER BY +id", [Json(units)])
 }
 

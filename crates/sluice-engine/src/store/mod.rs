@@ -37,17 +37,19 @@ use crate::bell::Bell;
 use crate::home::{Home, create_private};
 
 /// Entry `n` takes a store from version `n` to `n + 1`.
-const MIGRATIONS: &[&[&str]] = &[&[
-    // Shared by both halves.
-    include_str!("schema/shared.sql"),
-    include_str!("schema/runs.sql"),
-    include_str!("schema/drafts.sql"),
-    include_str!("schema/answers.sql"),
-    include_str!("schema/slack.sql"),
-    include_str!("schema/units.sql"),
-    include_str!("schema/github.sql"),
-    include_str!("schema/sweep.sql"),
-]];
+const MIGRATIONS: &[&[&str]] = &[
+    &[
+        include_str!("schema/shared.sql"),
+        include_str!("schema/runs.sql"),
+        include_str!("schema/drafts.sql"),
+        include_str!("schema/answers.sql"),
+        include_str!("schema/slack.sql"),
+        include_str!("schema/units.sql"),
+        include_str!("schema/github.sql"),
+        include_str!("schema/sweep.sql"),
+    ],
+    &[include_str!("schema/format-2.sql")],
+];
 
 pub struct Store {
     connection: Connection,
@@ -166,6 +168,8 @@ fn migrate(connection: &mut Connection) -> Result<()> {
     for script in MIGRATIONS.iter().skip(version(&transaction)? as usize).copied().flatten() {
         transaction.execute_batch(script)?;
     }
+    // Last, since this code knows only the latest format.
+    tasks::open(&transaction)?.iter().try_for_each(|task| tasks::index_ties(&transaction, task))?;
     transaction.pragma_update(None, "user_version", latest)?;
     Ok(transaction.commit()?)
 }

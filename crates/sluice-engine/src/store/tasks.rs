@@ -1,16 +1,17 @@
 //! Stored tasks, and how pairs of them stand to each other.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{Connection, Row, params};
-use sluice_core::task::kin::NEIGHBOURS;
+use rusqlite::{Connection, Row, params, params_from_iter};
+use sluice_core::task::board::Parting;
+use sluice_core::task::kin::{self, NEIGHBOURS, Tie};
 use sluice_core::task::pair::Undo;
-use sluice_core::task::{Pair, Relation, Task};
+use sluice_core::task::{Relation, Task};
 
-use super::sql::{FromRow, change, select, value};
-use super::{Json, Millis, Word};
+use super::sql::{FromRow, change, grouped, query, select, value};
+use super::{Json, Millis, Word, items};
 
 pub fn save(db: &Connection, task: &Task) -> Result<()> {
     let mut upsert = db.prepare_cached(
@@ -39,7 +40,18 @@ pub fn save(db: &Connection, task: &Task) -> Result<()> {
     for unit in &task.units {
         change(db, "INSERT INTO task_units VALUES (?, ?)", [unit, &task.id])?;
     }
-    Ok(())
+    index_ties(db, task)
+}
+
+/// Brings `task_ties` up to date. It must follow every change to the task or to whom or what its items name.
+pub fn index_ties(db: &Connection, task: &Task) -> Result<()> {
+    change(db, "DELETE FROM task_ties WHERE task = ?", [&task.id])?;
+    if task.closed {
+        return Ok(());
+    }
+    kin::ties(task, items::of_units(db, &task.units)?.iter()).into_iter().try_for_each(|tie| {
+        change(db, "INSERT INTO task_ties VALUES (?, ?, ?)", params![Word(tie), Millis(task.created_at), task.id])
+    })
 }
 
 pub fn get(db: &Connection, id: &str) -> Result<Option<Task>> {
@@ -83,46 +95,37 @@ pub fn merged_into(db: &Connection, id: &str) -> Result<Vec<Task>> {
     select(db, "id IN (SELECT task FROM task_merges) AND merged_into = ? ORDER BY moved_at", [id])
 }
 
-pub fn closed_and_paired(db: &Connection) -> Result<Vec<Task>> {
-    select(db, "id IN (SELECT task FROM task_pairs) AND closed", [])
+/// The closed tasks that were kept apart from another.
+pub fn closed_and_parted(db: &Connection) -> Result<Vec<Task>> {
+    select(db, "id IN (SELECT task FROM task_pairs WHERE relation = 'apart') AND closed", [])
 }
 
-/// The other tasks that one could have something in common with: those paired with it, the open ones that hold a unit,
-/// and the nearest in age that name one of these people.
-pub fn possible_kin<'a>(db: &Connection, task: &Task, people: impl IntoIterator<Item = &'a str>) -> Result<Vec<Task>> {
-    let mut found: Vec<Task> = select(db, "id IN (SELECT other FROM task_pairs WHERE task = ?)", [&task.id])?;
-    found.extend(select::<Task>(db, "units != '[]' AND NOT closed", [])?);
-    for person in people {
-        for (prop, (side, order)) in
-            ["owner", "asker"].map(|prop| [(prop, ("<", "DESC")), (prop, (">", "ASC"))]).concat()
-        {
-            let condition = format!(
-                "NOT closed AND props ->> '$.{prop}.value' = ? AND (created_at, id) {side} (?, ?)
-                 ORDER BY created_at {order}, id {order} LIMIT {NEIGHBOURS}"
-            );
-            found.extend(select::<Task>(db, &condition, params![person, Millis(task.created_at), task.id])?);
-        }
-    }
-    let mut seen = HashSet::from([task.id.clone()]);
-    found.retain(|other| seen.insert(other.id.clone()));
-    Ok(found)
+/// The open tasks with a tie that are nearest to one in age: all that `Kin` would compare it with.
+pub fn neighbours(db: &Connection, task: &Task, tie: Tie) -> Result<Vec<Task>> {
+    let side = |side, order| {
+        format!(
+            "SELECT * FROM (SELECT task FROM task_ties WHERE tie = ?1 AND (created_at, task) {side} (?2, ?3)
+             ORDER BY created_at {order}, task {order} LIMIT {NEIGHBOURS} + 1)"
+        )
+    };
+    let near = format!("id IN ({} UNION ALL {})", side("<", "DESC"), side(">", "ASC"));
+    select(db, &near, params![Word(tie), Millis(task.created_at), task.id])
 }
 
-/// The pairs of every task, or of one, by its id.
-pub fn pairs(db: &Connection, only: Option<&str>) -> Result<HashMap<String, Vec<Pair>>> {
-    let condition = if only.is_some() { "task = ?" } else { "true" };
-    let mut select = db.prepare_cached(&format!("SELECT * FROM task_pairs WHERE {condition}"))?;
-    let (mut rows, mut pairs) = (select.query(rusqlite::params_from_iter(only))?, HashMap::<_, Vec<_>>::new());
-    while let Some(row) = rows.next()? {
-        let pair = Pair { other: row.get(1)?, relation: row.get::<_, Word<_>>(2)?.0, at: row.get::<_, Millis>(3)?.0 };
-        pairs.entry(row.get(0)?).or_default().push(pair);
-    }
-    Ok(pairs)
+/// The partings of every task, or of one, by its id.
+pub fn partings(db: &Connection, only: Option<&str>) -> Result<HashMap<String, Vec<Parting>>> {
+    let which = if only.is_some() { "AND task = ?" } else { "" };
+    let sql = format!("SELECT task, other, at FROM task_pairs INDEXED BY partings WHERE relation = 'apart' {which}");
+    let read = |row: &Row| Ok((row.get(0)?, Parting { other: row.get(1)?, at: row.get::<_, Millis>(2)?.0 }));
+    query(db, &sql, params_from_iter(only), read).map(grouped)
 }
 
 pub fn related(db: &Connection, id: &str) -> Result<Vec<String>> {
-    let pairs = pairs(db, Some(id))?.into_values().flatten();
-    Ok(pairs.filter(|pair| pair.relation == Relation::Related).map(|pair| pair.other).collect())
+    query(db, "SELECT other FROM task_pairs WHERE task = ? AND relation = 'related'", [id], |row| row.get(0))
+}
+
+pub fn are_related(db: &Connection, pair: [&str; 2]) -> Result<bool> {
+    value(db, "SELECT count(*) FROM task_pairs WHERE task = ? AND other = ? AND relation = 'related'", pair)
 }
 
 pub fn pair(db: &Connection, [one, other]: [&str; 2], relation: Relation, now: Timestamp) -> Result<()> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Connection, Params, Row, params, params_from_iter};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sluice_core::turn::{Turn, TurnState};
@@ -47,26 +47,26 @@ pub fn disown(db: &Connection, id: i64, owner: ProcessId) -> Result<()> {
     change(db, "UPDATE turns SET owner = NULL WHERE id = ? AND owner = ?", params![id, Json(owner)])
 }
 
-/// The turns that could go on and that no live process works on: sent, cut short, or asked and since answered.
-pub fn unattended(db: &Connection) -> Result<Vec<Turn>> {
+/// The turns that could go on and that no live process works on: sent, cut short, or asked and since answered. With
+/// `only`, on that one unit.
+pub fn unattended(db: &Connection, only: Option<&str>) -> Result<Vec<Turn>> {
     let answered = "EXISTS (SELECT 1 FROM json_each(awaited) JOIN gates ON gates.id = value WHERE status != 'open')";
-    ownerless(db, &format!("{OPEN} AND (state != 'asked' OR {answered})"))
+    let which = if only.is_some() { "AND unit = ?" } else { "" };
+    ownerless(db, &format!("{OPEN} AND (state != 'asked' OR {answered}) {which}"), params_from_iter(only))
 }
 
 /// The turns that were ended after their process had died, whose agents may therefore still be at work.
 pub fn forsaken(db: &Connection) -> Result<Vec<Turn>> {
-    ownerless(db, &format!("owner IS NOT NULL AND NOT {OPEN}"))
+    ownerless(db, &format!("owner IS NOT NULL AND NOT {OPEN}"), [])
 }
 
-fn ownerless(db: &Connection, condition: &str) -> Result<Vec<Turn>> {
-    let mut select = db.prepare_cached(&format!("SELECT * FROM turns WHERE {condition} ORDER BY id"))?;
-    let (mut rows, mut turns) = (select.query([])?, Vec::new());
-    while let Some(row) = rows.next()? {
-        if !row.get::<_, Option<Json<ProcessId>>>("owner")?.is_some_and(|owner| owner.0.is_alive()) {
-            turns.push(Turn::read(row)?);
-        }
-    }
-    Ok(turns)
+fn ownerless(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Turn>> {
+    let read = |row: &Row| match row.get::<_, Option<Json<ProcessId>>>("owner")? {
+        Some(owner) if owner.0.is_alive() => Ok(None),
+        _ => Turn::read(row).map(Some),
+    };
+    let turns: Vec<_> = query(db, &format!("SELECT * FROM turns WHERE {condition} ORDER BY id"), params, read)?;
+    Ok(turns.into_iter().flatten().collect())
 }
 
 /// Says why a started turn is not at work, with no event.
@@ -81,8 +81,8 @@ pub fn leave_session(db: &Connection, id: i64, session: i64) -> Result<()> {
 /// Stores what a turn learns as it works. Its state moves only by [`move_to`].
 pub fn note(db: &Connection, turn: &Turn) -> Result<()> {
     let Turn { id, head, workspace, run, gate, session, question, answer, .. } = turn;
-    let sql = "UPDATE turns SET head = ?, workspace = ?, run = ?, gate = ?, session = coalesce(?, session), question = ?, answer = ?
-               WHERE id = ?";
+    let sql = "UPDATE turns SET head = ?, workspace = ?, run = ?, gate = ?, session = coalesce(?, session),
+               question = ?, answer = ? WHERE id = ?";
     change(db, sql, params![head, workspace, run, gate, session, question, answer, id])
 }
 

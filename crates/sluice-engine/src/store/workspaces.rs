@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use rusqlite::{Connection, Row, params};
+use serde::Serialize;
 use sluice_core::workspace::Workspace;
 use sluice_core::workspace::unsaved::Inspection;
 
@@ -41,6 +42,12 @@ pub fn get(db: &Connection, id: i64) -> Result<Option<Workspace>> {
 
 pub fn at(db: &Connection, path: &Path) -> Result<Option<Workspace>> {
     Ok(select(db, "path = ?", [path.to_string_lossy()])?.pop())
+}
+
+/// Those of some pull requests, or made for some tasks, oldest first.
+pub fn of_units(db: &Connection, units: &[impl Serialize]) -> Result<Vec<Workspace>> {
+    let linked = "pull IN (SELECT value FROM json_each(?1)) OR task IN (SELECT value FROM json_each(?1)) ORDER BY +id";
+    select(db, linked, [Json(units)])
 }
 
 /// Every workspace, oldest first.

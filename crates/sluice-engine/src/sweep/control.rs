@@ -9,7 +9,7 @@ use super::planning::{self, Scope};
 use super::polling::Sightings;
 use super::running::{Outcome, Runner, Urge};
 use super::view::ItemView;
-use super::{end_item, log, take_turn};
+use super::{end_item, lock, log};
 use crate::gate::require_person;
 use crate::provider;
 use crate::store::{Store, pauses, plan};
@@ -21,7 +21,7 @@ const SHORTEST_ID: usize = 4;
 pub async fn apply(world: &World, store: &mut Store, ids: &[String]) -> Result<Vec<Outcome>> {
     require_person("apply a plan item")?;
     let sightings = Sightings::take(world, store).await;
-    let _alone = take_turn(world).await?;
+    let _alone = lock(world).await?;
     let items = world.write(store, |scene| {
         let items = current(scene, sightings, ids)?;
         let is_off = |item: &&Item| !world.profile.enabled().any(|workflow| workflow.name == item.workflow);

@@ -5,14 +5,15 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use sluice_core::gate::{GateKind, GateStatus};
 use sluice_core::predicate::Value;
-use sluice_core::workflow::facts::{FactSet, Provider};
+use sluice_core::workflow::facts::Provider;
 use sluice_core::workflow::marks::Marks;
+use sluice_core::workflow::pause::Pauses;
 use sluice_core::workflow::plan::item::{Consent, Item, Status};
 use sluice_core::workflow::profile::Part;
 use sluice_core::workflow::view::{self, View};
 use sluice_core::workflow::{Workflow, withdraw};
 
-use super::{Fault, attempt, control};
+use super::{Fault, control, try_or_undo};
 use crate::store::gates::{self, Gate, Request};
 use crate::store::plan::{self, GATE_PREFIX};
 use crate::store::{marks, pauses};
@@ -132,7 +133,7 @@ pub(super) fn release_due(scene: Scene, faults: &mut Vec<Fault>) -> Result<Optio
         }
         let is_broken = |name: &String| scene.world.profile.problems_of(Part::Workflow, name).is_some();
         let release = || {
-            let unit = unit.as_ref().map(|id| provider::unit(scene, id, &FactSet::all())).transpose()?.flatten();
+            let unit = unit.as_ref().map(|id| provider::unit(scene, id, &Pauses::reads())).transpose()?.flatten();
             let paused = unit.map_or(pauses.holds_all(), |unit| pauses.covering(&unit).is_some());
             // Releasing an earlier gate may have settled this one.
             let open = gates::get(scene.db, gate.id)?.is_some_and(|now| now.status == GateStatus::Open);
@@ -141,7 +142,7 @@ pub(super) fn release_due(scene: Scene, faults: &mut Vec<Fault>) -> Result<Optio
             }
             Ok(())
         };
-        if let Err(error) = attempt(scene.db, release)? {
+        if let Err(error) = try_or_undo(scene.db, release)? {
             faults.push(Fault::new(format!("gate {} could not be released, and waits for you: {error:#}", gate.id)));
         }
     }

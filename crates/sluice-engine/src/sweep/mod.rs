@@ -78,7 +78,7 @@ impl Fault {
 
 /// One sweep over what the store holds. It waits for any other to finish, and takes no new step after `stop`.
 pub async fn sweep(world: &World, store: &mut Store, reach: Reach, stop: &CancellationToken) -> Result<Swept> {
-    let Some(_alone) = stop.run_until_cancelled(take_turn(world)).await.transpose()? else {
+    let Some(_alone) = stop.run_until_cancelled(lock(world)).await.transpose()? else {
         return Ok(Swept::default());
     };
     let scope = if reach == Reach::News { Scope::News } else { Scope::All };
@@ -121,7 +121,7 @@ pub async fn sweep(world: &World, store: &mut Store, reach: Reach, stop: &Cancel
 
 /// Withdraws the drafts that lost their point, and only then releases the gates whose window has ended.
 fn settle(scene: Scene, faults: &mut Vec<Fault>) -> Result<Option<Timestamp>> {
-    if let Err(error) = attempt(scene.db, || outbox::withdraw(scene))? {
+    if let Err(error) = try_or_undo(scene.db, || outbox::withdraw(scene))? {
         faults.push(Fault::new(format!("drafts could not be withdrawn, so no gate is released: {error:#}")));
         return Ok(None);
     }
@@ -129,21 +129,21 @@ fn settle(scene: Scene, faults: &mut Vec<Fault>) -> Result<Option<Timestamp>> {
 }
 
 /// Only one process takes steps at a time. So an item found at work was left by one that died.
-async fn take_turn(world: &World) -> Result<Lock> {
+async fn lock(world: &World) -> Result<Lock> {
     Lock::take(world.home.state().join("sweep.lock")).await
 }
 
 /// Tries something inside a transaction, and undoes it if it fails. The outer error is the store's own.
-fn attempt<T>(db: &Connection, work: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
-    db.prepare_cached("SAVEPOINT attempt")?.execute([])?;
+fn try_or_undo<T>(db: &Connection, work: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
+    db.prepare_cached("SAVEPOINT trial")?.execute([])?;
     let result = work();
     match result {
         // A full disk undoes the whole transaction by itself.
         Err(error) if db.is_autocommit() => return Err(error),
-        Err(_) => db.execute_batch("ROLLBACK TO attempt")?,
+        Err(_) => db.execute_batch("ROLLBACK TO trial")?,
         Ok(_) => {}
     }
-    db.prepare_cached("RELEASE attempt")?.execute([])?;
+    db.prepare_cached("RELEASE trial")?.execute([])?;
     Ok(result)
 }
 

@@ -1,5 +1,6 @@
 //! Reads what the planner needs from the store, and stores what it decides.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
@@ -7,18 +8,18 @@ use anyhow::Result;
 use jiff::Timestamp;
 use sluice_core::digest::Digest;
 use sluice_core::workflow::Workflow;
-use sluice_core::workflow::facts::{FactSet, Provider, unit::LABEL};
+use sluice_core::workflow::facts::{FactSet, Provider};
 use sluice_core::workflow::manifest::Trigger;
-use sluice_core::workflow::pause::{Pauses, REPOSITORY};
+use sluice_core::workflow::pause::Pauses;
 use sluice_core::workflow::plan::item::{Cause, Item, Status};
 use sluice_core::workflow::plan::trigger::Cursors;
 use sluice_core::workflow::plan::{Entry, Guard, Plan, Planner, Records, Snapshot};
 use sluice_core::workflow::unit::{self, Unit};
 use sluice_core::workflow::view::View;
 
-use super::{Fault, attempt, drop_item, gates, log};
+use super::{Fault, drop_item, gates, log, try_or_undo};
 use crate::provider::{self, PROVIDERS};
-use crate::step::{self, Call};
+use crate::step::{self, Call, budget};
 use crate::store::{cursors, events, marks, pauses, plan};
 use crate::world::Scene;
 
@@ -47,7 +48,7 @@ pub fn plan(scene: Scene, scope: &Scope) -> Result<Planned> {
     let Scene { world, db, now } = scene;
     let mut reading = Reading { scene, snapshot: Snapshot::default(), faults: Vec::new() };
     for (name, provider) in PROVIDERS {
-        let updated = attempt(db, || provider.update(scene))?;
+        let updated = try_or_undo(db, || provider.update(scene))?;
         reading.note(*name, updated);
     }
     if !matches!(scope, Scope::News) {
@@ -55,7 +56,7 @@ pub fn plan(scene: Scene, scope: &Scope) -> Result<Planned> {
     }
     let (stored, head) = (reading.gather(scope)?, events::head(db)?);
     let Reading { snapshot, mut faults, .. } = reading;
-    let plan = planner(&Stored(scene), &pauses::all(db)?, false).plan(&snapshot, stored)?;
+    let plan = planner(&Stored::new(scene), &pauses::all(db)?, false).plan(&snapshot, stored)?;
     for (workflow, (unit, error)) in &plan.errors {
         faults.push(Fault::new(format!("the `when` of {workflow} cannot be evaluated on {unit}: {error}")));
     }
@@ -156,7 +157,7 @@ impl Reading<'_> {
     fn units(&self, provider: Provider, named: &[String], candidates: bool) -> Result<Vec<Unit>> {
         let workflows = self.scene.world.profile.enabled().filter(|workflow| workflow.provider == provider);
         let mut wanted = FactSet::default();
-        workflows.clone().for_each(|workflow| wanted.add_all(&reads(workflow)));
+        workflows.clone().for_each(|workflow| wanted.add_all(&step::reads(workflow)));
         let named = named.iter().filter(|id| unit::split(id).is_some_and(|(of, _)| of == provider));
         let mut missing: HashSet<&str> = named.clone().map(String::as_str).collect();
 
@@ -164,7 +165,7 @@ impl Reading<'_> {
             |it: &Workflow| matches!(it.trigger, Trigger::Sweep) || self.snapshot.firings.contains_key(&it.name);
         let wants_all = candidates && workflows.clone().any(looks_at_all);
         let mut units = Vec::new();
-        if workflows.clone().count() == 0 {
+        if workflows.clone().next().is_none() {
             return Ok(units);
         }
         if missing.len() > MANY {
@@ -173,7 +174,7 @@ impl Reading<'_> {
         } else if wants_all {
             // What only an event's workflow reads, such as a task's candidates, is worked out for the named alone.
             let mut of_all = FactSet::default();
-            workflows.filter(|it| looks_at_all(it)).for_each(|it| of_all.add_all(&reads(it)));
+            workflows.filter(|it| looks_at_all(it)).for_each(|it| of_all.add_all(&step::reads(it)));
             units = provider::units(self.scene, provider, &of_all)?;
             for unit in units.iter_mut().filter(|unit| missing.remove(unit.id.as_str())) {
                 if let Some(full) = provider::unit(self.scene, &unit.id, &wanted)? {
@@ -197,36 +198,42 @@ impl Reading<'_> {
     }
 }
 
-/// The facts that planning a workflow reads, its guards' included.
-pub fn reads(workflow: &Workflow) -> FactSet {
-    let mut facts = workflow.reads.clone();
-    facts.extend(workflow.steps.iter().map(step::action).flat_map(|action| action.guard_reads()).copied());
-    facts.extend(REPOSITORY.map(Into::into));
-    facts.insert(LABEL);
-    facts
-}
-
 pub fn planner<'a>(records: &'a Stored<'a>, pauses: &'a Pauses, by_hand: bool) -> Planner<'a, Stored<'a>> {
-    let Scene { world, now, .. } = records.0;
+    let Scene { world, now, .. } = records.scene;
     Planner { profile: &world.profile, now, zone: &world.zone, pauses, records, by_hand }
 }
 
 /// The store, as the planner asks it.
-pub struct Stored<'a>(pub Scene<'a>);
+pub struct Stored<'a> {
+    scene: Scene<'a>,
+    /// Adding up the day's spending for each of thousands of items would take longer than all the rest.
+    over_budget: OnceCell<Option<String>>,
+}
+
+impl<'a> Stored<'a> {
+    pub fn new(scene: Scene<'a>) -> Self {
+        Self { scene, over_budget: OnceCell::new() }
+    }
+
+    fn over_budget(&self) -> Result<Option<String>> {
+        let refusal = self.over_budget.get().cloned().map_or_else(|| budget::refusal(self.scene), Ok)?;
+        Ok(self.over_budget.get_or_init(|| refusal).clone())
+    }
+}
 
 impl Records for Stored<'_> {
     type Error = anyhow::Error;
 
     fn is_spent(&self, unit: &str, id: Digest) -> Result<bool> {
-        Ok(plan::spent(self.0.db, unit, id)?.is_some())
+        Ok(plan::spent(self.scene.db, unit, id)?.is_some())
     }
 
     fn runs(&self, workflow: &str, unit: Option<&str>, during: Range<Timestamp>) -> Result<u32> {
-        Ok(plan::runs(self.0.db, workflow, unit, during)?.0)
+        Ok(plan::runs(self.scene.db, workflow, unit, during)?.0)
     }
 
     fn last_run(&self, workflow: &str, unit: &str, during: Range<Timestamp>) -> Result<Option<Timestamp>> {
-        Ok(plan::runs(self.0.db, workflow, Some(unit), during)?.1)
+        Ok(plan::runs(self.scene.db, workflow, Some(unit), during)?.1)
     }
 
     fn guard(&self, workflow: &Workflow, item: &Item, view: View) -> Result<Guard> {
@@ -234,7 +241,13 @@ impl Records for Stored<'_> {
             return Ok(Guard::default());
         };
         let call = Call::of(workflow, item, view);
-        let ask = || Ok(Guard { refusal: action.refusal(self.0, call)?, waits: action.waits(self.0, call)? });
+        let ask = || {
+            let refusal = match action.refusal(self.scene, call)? {
+                None if action.needs_budget() => self.over_budget()?,
+                refusal => refusal,
+            };
+            Ok(Guard { refusal, waits: action.waits(self.scene, call)? })
+        };
         // A guard that cannot tell refuses, and one such unit must not stop the sweep.
         Ok(ask().unwrap_or_else(|error: anyhow::Error| Guard { refusal: Some(format!("{error:#}")), waits: None }))
     }

@@ -4,8 +4,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use sluice_core::workflow::facts::Provider;
 
-use super::{Fault, attempt};
-use crate::provider::{NotBefore, PROVIDERS, SERVICES, Service};
+use super::{Fault, try_or_undo};
+use crate::provider::{NotBefore, PROVIDERS, SERVICES, Service, clock};
 use crate::secrets;
 use crate::store::Store;
 use crate::store::polls::{self, Health};
@@ -19,7 +19,7 @@ pub fn services(world: &World) -> impl Iterator<Item = (Provider, &'static dyn S
 /// Polls a service, unless it asked to be left alone. The fault, if it is failing.
 pub async fn poll(world: &World, store: &mut Store, name: Provider, service: &dyn Service) -> Result<Option<Fault>> {
     let (mut health, now) = (polls::get(store.read(), name)?, world.now());
-    if health.not_before.is_none_or(|time| time <= now) {
+    if !health.not_before.is_some_and(|until| clock::limit_holds(until, now)) {
         let is_recent = |at: Timestamp| at <= now && now.duration_since(at) < world.config.workflows.sweep_slow;
         let recent = health.read_in_full_at.filter(|at| is_recent(*at));
         health = match service.poll(world, store, recent.is_none()).await {
@@ -50,7 +50,7 @@ impl Sightings {
     pub fn record(self, scene: Scene) -> Result<Vec<Fault>> {
         let mut faults = Vec::new();
         for (name, seen) in self.0 {
-            let recorded = attempt(scene.db, || seen?.map_or(Ok(()), |record| record(scene)))?;
+            let recorded = try_or_undo(scene.db, || seen?.map_or(Ok(()), |record| record(scene)))?;
             faults.extend(recorded.err().map(|error| Fault::of_provider(name, &error)));
         }
         Ok(faults)

@@ -5,16 +5,16 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use serde::Serialize;
 use sluice_core::digest::Digest;
-use sluice_core::workflow::Workflow;
 use sluice_core::workflow::facts::FactSet;
 use sluice_core::workflow::marks::Marks;
 use sluice_core::workflow::plan::item::{Ending, Item, Standing, Status, identify};
 use sluice_core::workflow::plan::{Fate, Tally};
 use sluice_core::workflow::unit::Unit;
 use sluice_core::workflow::view::View;
+use sluice_core::workflow::{Step, Workflow};
 
 use super::planning::{Stored, planner};
-use super::{attempt, drop_item, end_item, gates, log};
+use super::{drop_item, end_item, gates, log, try_or_undo};
 use crate::step::{self, Call, Effect, Refused};
 use crate::store::{Store, marks, pauses, plan};
 use crate::world::{Record, Scene, World};
@@ -116,9 +116,11 @@ impl<'a> Runner<'a> {
         let Some(step) = workflow.steps.get(item.progress.steps_done) else { return finish(scene, &item) };
         let read = || {
             seen?.map_or(Ok(()), |record| record(scene))?;
-            provider::unit(scene, &item.unit, &FactSet::all())
+            let wanted =
+                if workflow.steps.iter().any(Step::has_template) { FactSet::all() } else { step::reads(workflow) };
+            provider::unit(scene, &item.unit, &wanted)
         };
-        match attempt(scene.db, read)? {
+        match try_or_undo(scene.db, read)? {
             Ok(fresh) => self.unit = fresh.or(self.unit.take()),
             Err(error) => return stumble(scene, item, step.name(), &error),
         }
@@ -127,9 +129,10 @@ impl<'a> Runner<'a> {
             item.progress.failure = None;
             item.consent.get_or_insert_default();
         }
-        let (marks, pauses, records) = (marks::of(scene.db, &item.unit)?, pauses::all(scene.db)?, Stored(scene));
+        let (marks, pauses, records) = (marks::of(scene.db, &item.unit)?, pauses::all(scene.db)?, Stored::new(scene));
         let planner = planner(&records, &pauses, self.urge == Urge::ByHand);
-        match planner.review(workflow, &item, self.unit.as_ref(), &marks, &mut Tally::default())? {
+        let mut tally = if self.planned.standing.status == Status::Run { Tally::granted() } else { Tally::default() };
+        match planner.review(workflow, &item, self.unit.as_ref(), &marks, &mut tally)? {
             Fate::Goes(reason) => return drop_item(scene, &item, reason).map(|()| Next::dropped(reason)),
             Fate::Stays(standing) if standing.status == Status::Run => item.standing = standing,
             Fate::Stays(standing) if self.urge == Urge::ByHand && !item.progress.has_begun() => {
@@ -146,7 +149,7 @@ impl<'a> Runner<'a> {
         let around = item.planned.cause.surroundings(&scene.world.profile, scene.now);
         let call = Call::of(workflow, &item, View::new(&workflow.name, unit, &around, &marks));
         let key = key_of(scene, workflow, &item, unit);
-        let taken = attempt(scene.db, || step::action(step).run(scene, call))?;
+        let taken = try_or_undo(scene.db, || step::action(step).run(scene, call))?;
         item.progress.refused = refused_before;
         match taken {
             Ok(Effect::Done) => advance(scene, workflow, item, Some(key)),
@@ -162,7 +165,7 @@ impl<'a> Runner<'a> {
     /// Records how a step's work outside the store went.
     fn conclude(&self, scene: Scene, workflow: &Workflow, done: Result<Record>) -> Result<Next> {
         let key = current_key(scene, workflow, self.planned)?;
-        let recorded = attempt(scene.db, || done?(scene))?;
+        let recorded = try_or_undo(scene.db, || done?(scene))?;
         let Some(item) = plan::get(scene.db, self.planned.id)? else { return Ok(Next::dropped("it was dismissed")) };
         match recorded {
             Ok(()) => advance(scene, workflow, item, key),

@@ -1,43 +1,64 @@
-//! Reads what surrounds tasks from the store: one query a table, whether for one task or for all.
+//! Reads what surrounds tasks from the store. One task costs the same however many others there are.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use anyhow::Result;
-use jiff::Timestamp;
 use rusqlite::Connection;
-use sluice_core::task::board::{Board, Checkouts, OpenGate};
-use sluice_core::task::{Task, kin};
+use sluice_core::task::Task;
+use sluice_core::task::board::{Board, Checkouts};
+use sluice_core::task::kin::{self, Tie};
+use sluice_core::workflow::facts::FactSet;
 use sluice_core::workspace::Role;
 
-use crate::store::{Json, Millis, drafts, items, links, tasks, turns, workspaces};
+use crate::store::{drafts, events, gates, items, links, tasks, turns, workspaces};
 
 /// Every open task. Closed ones that were kept apart from another follow them, and the count leaves those out.
 pub fn of_open(db: &Connection) -> Result<(Board, usize)> {
-    let mut all = tasks::open(db)?;
-    let count = all.len();
-    all.extend(tasks::closed_and_paired(db)?);
-    let board = Board {
+    let mut board = Board {
         turns: turns::by_unit(db)?,
-        gates: open_gates(db, None)?,
-        pairs: tasks::pairs(db, None)?,
+        gates: gates::open_by_unit(db, None)?,
+        partings: tasks::partings(db, None)?,
         settled: drafts::last_settled(db, None)?,
-        ..around_units(db, all)?
+        ..around_units(db, tasks::open(db)?)?
     };
+    let count = board.tasks.len();
+    add_others(db, &mut board, tasks::closed_and_parted(db)?)?;
     Ok((board, count))
 }
 
-/// One task, followed by those that could be its candidates if they are asked for.
-pub fn of_one(db: &Connection, task: Task, with_kin: bool) -> Result<Board> {
+/// One task, followed by the others that its wanted facts depend on.
+pub fn of_one(db: &Connection, task: Task, wanted: &FactSet) -> Result<Board> {
     let places: Vec<String> = [task.unit()].into_iter().chain(task.units.clone()).collect();
-    let pairs = tasks::pairs(db, Some(&task.id))?;
-    let settled = drafts::last_settled(db, Some(&task.unit()))?;
-    let turns = places.iter().map(|unit| Ok((unit.clone(), turns::of_unit(db, unit)?))).collect::<Result<_>>()?;
-    let mut board = around_units(db, vec![task.clone()])?;
-    if with_kin && (kin::can_have_any(&task) || !pairs.is_empty()) {
-        let others = tasks::possible_kin(db, &task, kin::people(&board, &task))?;
-        board = around_units(db, [task].into_iter().chain(others).collect())?;
+    let mut board = Board {
+        turns: places.iter().map(|unit| Ok((unit.clone(), turns::of_unit(db, unit)?))).collect::<Result<_>>()?,
+        gates: gates::open_by_unit(db, Some(&places))?,
+        partings: tasks::partings(db, Some(&task.id))?,
+        settled: drafts::last_settled(db, Some(&task.unit()))?,
+        ..around_units(db, vec![task])?
+    };
+    if kin::is_wanted(wanted) {
+        let others = possible_kin(db, &board, &board.tasks[0], wanted)?;
+        add_others(db, &mut board, others)?;
     }
-    Ok(Board { turns, gates: open_gates(db, Some(&places))?, pairs, settled, ..board })
+    Ok(board)
+}
+
+fn possible_kin(db: &Connection, board: &Board, task: &Task, wanted: &FactSet) -> Result<Vec<Task>> {
+    let mut found = Vec::new();
+    for parting in board.partings_of(task) {
+        found.extend(tasks::get(db, &parting.other)?);
+    }
+    for target in kin::targets(board.items_of(task)).collect::<HashSet<_>>() {
+        found.extend(tasks::holding(db, target)?);
+    }
+    if kin::wants_candidates(task, wanted) {
+        for (tie, _) in kin::ties(task, board.items_of(task)).into_iter().flat_map(Tie::counterparts) {
+            found.extend(tasks::neighbours(db, task, tie)?);
+        }
+    }
+    let mut seen = HashSet::from([task.id.clone()]);
+    found.retain(|other| seen.insert(other.id.clone()));
+    Ok(found)
 }
 
 fn around_units(db: &Connection, tasks: Vec<Task>) -> Result<Board> {
@@ -47,11 +68,9 @@ fn around_units(db: &Connection, tasks: Vec<Task>) -> Result<Board> {
         return Ok(board);
     }
     board.links = links::of_units(db, &units)?.into_iter().map(|link| (link.unit.clone(), link)).collect();
-    board.activity = activity(db, &units)?;
-    for item in items::of_units(db, &units)? {
-        board.items.entry(item.unit.clone()).or_default().push(item);
-    }
-    for workspace in workspaces::all(db)? {
+    board.activity = events::activity(db, &units)?;
+    add_items(db, &mut board, &units)?;
+    for workspace in workspaces::of_units(db, &units)? {
         if let Some(pull) = workspace.pull {
             let checkouts: &mut Checkouts = board.checkouts.entry(pull).or_default();
             checkouts.for_review |= workspace.role == Role::Review;
@@ -61,27 +80,17 @@ fn around_units(db: &Connection, tasks: Vec<Task>) -> Result<Board> {
     Ok(board)
 }
 
-/// When each unit last had news. What sluice notes about its own deliberations is none.
-pub fn activity(db: &Connection, units: &[String]) -> Result<HashMap<String, Timestamp>> {
-    let mut select = db.prepare_cached(
-        "SELECT value, at FROM json_each(?) JOIN events ON events.id = (
-           SELECT max(id) FROM events WHERE unit = value AND kind NOT GLOB 'workflow_*' AND kind NOT GLOB 'gate_*'
-           AND kind NOT IN ('classified', 'notified'))",
-    )?;
-    let rows = select.query_map([Json(units)], |row| Ok((row.get(0)?, row.get::<_, Millis>(1)?.0)))?;
-    Ok(rows.collect::<Result<_, _>>()?)
+/// Adds tasks that are only compared with, for which their items are enough.
+fn add_others(db: &Connection, board: &mut Board, others: Vec<Task>) -> Result<()> {
+    let unread = others.iter().flat_map(|task| &task.units).filter(|unit| !board.items.contains_key(*unit));
+    let unread: Vec<String> = unread.cloned().collect();
+    board.tasks.extend(others);
+    add_items(db, board, &unread)
 }
 
-fn open_gates(db: &Connection, units: Option<&[String]>) -> Result<HashMap<String, Vec<OpenGate>>> {
-    let which = if units.is_some() { "IN (SELECT value FROM json_each(?))" } else { "IS NOT NULL" };
-    let mut select = db.prepare_cached(&format!(
-        "SELECT unit, opened_at, iif(kind = 'plan', workflow, NULL) FROM gates WHERE status = 'open' AND unit {which}"
-    ))?;
-    let mut rows = select.query(rusqlite::params_from_iter(units.map(Json)))?;
-    let mut gates = HashMap::<_, Vec<_>>::new();
-    while let Some(row) = rows.next()? {
-        let gate = OpenGate { opened_at: row.get::<_, Millis>(1)?.0, plan_of: row.get(2)? };
-        gates.entry(row.get(0)?).or_default().push(gate);
+fn add_items(db: &Connection, board: &mut Board, units: &[String]) -> Result<()> {
+    for item in items::of_units(db, units)? {
+        board.items.entry(item.unit.clone()).or_default().push(item);
     }
-    Ok(gates)
+    Ok(())
 }

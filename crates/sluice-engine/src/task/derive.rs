@@ -31,6 +31,7 @@ pub fn report(db: &Connection, link: &Link, asks: Option<&[Ask]>, now: Timestamp
         for (index, task) in holders.iter_mut().enumerate() {
             let items = items::of_units(db, &task.units)?;
             update(db, task, |task| derive::follow_items(task, &items, changes.asked_anew && index == 0, now))?;
+            tasks::index_ties(db, task)?;
         }
     }
     holders

@@ -6,10 +6,11 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use sluice_core::task::item::{Ask, Resolution};
+use sluice_core::task::kin::NEIGHBOURS;
 use sluice_core::task::link::{Link, LinkKind, Pull, Signal};
 use sluice_core::task::{Task, unit_of};
 use sluice_core::turn::Turn;
-use sluice_core::workflow::facts::{FactSet, Provider};
+use sluice_core::workflow::facts::{FactSet, Provider, task as fact};
 use sluice_core::workflow::tasks::Actor;
 
 use super::verb::{Order, Outcome};
@@ -92,7 +93,7 @@ impl Bench {
 
     fn events(&self, kind: &str) -> usize {
         PROVIDERS.iter().try_for_each(|(_, provider)| provider.update(self.scene())).unwrap();
-        events::after(self.store.read(), 0).unwrap().iter().filter(|event| event.kind == kind).count()
+        events::of_kinds(self.store.read(), 0, &[kind]).unwrap().len()
     }
 }
 
@@ -283,6 +284,33 @@ fn among_many_tasks_of_one_owner_each_has_the_same_candidates_alone_as_in_a_swee
     for task in all.iter().step_by(40) {
         assert_eq!(bench.facts(task, "candidates")[0].as_array().unwrap().len(), 5);
     }
+}
+
+#[test]
+fn one_task_is_read_with_its_neighbours_alone_and_they_follow_the_items() {
+    let bench = Bench::new();
+    let report = |number: usize, asker: &str| {
+        bench
+            .report(
+                &format!("slack:C1/{number}.000001"),
+                &[bench.ask("a", "slack:U1", "me"), bench.ask("b", asker, "me")],
+            )
+            .unwrap()
+    };
+    let read_with = |task: &str, wanted: &FactSet| {
+        let task = tasks::get(bench.store.read(), task).unwrap().unwrap();
+        super::board::of_one(bench.store.read(), task, wanted).unwrap().tasks.len()
+    };
+    let mut all: Vec<_> = (0..250).map(|number| (report(number, "me"), number)).collect();
+    all.sort();
+    let [(first, one), (middle, _), (last, other)] = [0, 125, 249].map(|place| &all[place]);
+    assert_eq!(read_with(middle, &FactSet::all()), 2 * (NEIGHBOURS + 1) + 1);
+    assert_eq!(read_with(middle, &FactSet::from_iter([fact::LINK_TARGET_TASKS.fact()])), 1);
+
+    [one, other].into_iter().for_each(|number| drop(report(*number, "slack:U2")));
+    assert_eq!(read_with(first, &FactSet::all()), NEIGHBOURS + 3);
+    bench.verb(Actor::Person, "dismiss", last, &[]).unwrap();
+    assert_eq!(read_with(first, &FactSet::all()), NEIGHBOURS + 2);
 }
 
 #[test]

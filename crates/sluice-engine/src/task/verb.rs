@@ -14,7 +14,7 @@ use sluice_core::workflow::unit::Unit;
 use super::{find, update};
 use crate::gate::{self, Ask};
 use crate::provider;
-use crate::step::Call;
+use crate::step::{self, Call};
 use crate::store::events::{self, NewEvent};
 use crate::store::gates::{self, Gate};
 use crate::store::tasks;
@@ -89,7 +89,7 @@ impl Order {
 
     /// Runs it, or opens its gate. A workflow gives its `call`. A refusal is an error.
     pub fn run(&self, scene: Scene, call: Option<Call>) -> Result<Outcome> {
-        let unit = self.unit(scene)?;
+        let unit = self.unit(scene, &call.map_or_else(FactSet::all, |call| step::reads(call.workflow)))?;
         match self.admit(scene, &unit)?.map_err(Problems::from)? {
             Leave::AtOnce => {
                 let workflow = call.map(|call| call.workflow.name.as_str());
@@ -104,7 +104,7 @@ impl Order {
         let mut text = format!("{}: {}", verb.label, unit.label());
         let mut same_both_ways = self.clone();
         if let Some(other) = &self.other {
-            if verb.handler == Some(Handler::Relate) && tasks::related(scene.db, &self.task)?.contains(other) {
+            if verb.handler == Some(Handler::Relate) && tasks::are_related(scene.db, [&self.task, other])? {
                 return Ok(Outcome::Unchanged);
             }
             text += &format!(" ({}) with {} ({other})", self.task, find(scene.db, other)?.title);
@@ -161,7 +161,7 @@ impl Order {
     fn join_or_part(&self, Scene { db, now, .. }: Scene, verb: &Verb, both: [Task; 2]) -> Result<bool> {
         let ids = both.each_ref().map(|task| task.id.clone());
         let ids = ids.each_ref().map(String::as_str);
-        let related = tasks::related(db, ids[0])?.iter().any(|id| id == ids[1]);
+        let related = tasks::are_related(db, ids)?;
         match verb.handler {
             Some(Handler::Merge) => {
                 let [mut survivor, mut taken] = pair::survivor_first(both);
@@ -188,8 +188,8 @@ impl Order {
         Ok(scene.world.profile.tasks.verb(&self.verb).map_err(Problems::from)?)
     }
 
-    fn unit(&self, scene: Scene) -> Result<Unit> {
-        let unit = provider::unit(scene, &sluice_core::task::unit_of(&self.task), &FactSet::all())?;
+    fn unit(&self, scene: Scene, wanted: &FactSet) -> Result<Unit> {
+        let unit = provider::unit(scene, &sluice_core::task::unit_of(&self.task), wanted)?;
         unit.with_context(|| format!("there is no task `{}`", self.task))
     }
 
@@ -202,7 +202,7 @@ impl Order {
 pub fn decided(scene: Scene, gate: &Gate, by_person: bool) -> Result<()> {
     let Some(order) = Order::of_gate(gate) else { return Ok(()) };
     match (gate.status, &order.other) {
-        (GateStatus::Approved, _) => match order.admit(scene, &order.unit(scene)?)? {
+        (GateStatus::Approved, _) => match order.admit(scene, &order.unit(scene, &FactSet::all())?)? {
             Ok(_) => order.carry_out(scene, gate.request.workflow.as_deref(), &gate.request.chain).map(drop),
             Err(why) if by_person => Err(Problems::from(why).into()),
             // Its window ended after the tasks had moved on.

@@ -11,6 +11,7 @@ use sluice_core::workflow::unit;
 use sluice_core::workspace::check_repo;
 use tokio_util::sync::CancellationToken;
 
+use super::Restraints;
 use super::drive::{Claim, OnStop};
 use crate::run::Observer;
 use crate::store::{Store, turns};
@@ -102,10 +103,10 @@ pub fn send_by_hand(scene: Scene, asked: ByHand) -> Result<Turn> {
         (None, _) => {}
     }
 
-    let is_same = |turn: &Turn| turn.unit == unit.id && turn.intent == name;
-    if let Some(waiting) = turns::unattended(scene.db)?.into_iter().find(is_same) {
+    let is_same = |turn: &Turn| turn.intent == name;
+    if let Some(waiting) = turns::unattended(scene.db, Some(&unit.id))?.into_iter().find(is_same) {
         let adds_nothing = asked.guidance.is_empty() || asked.guidance == waiting.guidance;
-        if adds_nothing && !super::is_held_back(scene, &waiting)? {
+        if adds_nothing && !Restraints::of(scene)?.hold_back(scene, &waiting)? {
             return Ok(waiting);
         }
         super::end_early(scene, &waiting, TurnState::Replaced, &waiting.outcome)?;

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::execute::{Ending, execute};
 use super::finish::{self, Next};
 use super::setup::Setup;
+use super::tenancy::{CalledOff, Tenancy};
 use crate::process::ProcessId;
 use crate::run::{self, Observer};
 use crate::step::budget;
@@ -38,7 +39,8 @@ pub(super) enum OnStop {
 impl Claim {
     /// `None` if another process has the turn, or it has nothing to do.
     pub fn take(scene: Scene, id: i64, on_stop: OnStop) -> Result<Option<Self>> {
-        if !turn::due(scene)?.contains(&id) {
+        let Some(Turn { unit, .. }) = turns::get(scene.db, id)? else { return Ok(None) };
+        if !turn::due_on(scene, Some(&unit))?.contains(&id) {
             return Ok(None);
         }
         turns::set_owner(scene.db, id, Some(ProcessId::current()))?;
@@ -77,12 +79,14 @@ async fn work(
         }
         return Ok(());
     };
-    let mut setup = tokio::select! {
-        setup = Setup::of(world, store, &mut turn) => setup?,
-        () = stop.cancelled() => return Ok(()),
+    let mut tenancy = Tenancy::new(world, id, observer);
+    let mut setup = match stop.run_until_cancelled(Setup::of(world, store, &mut turn, &mut tenancy)).await {
+        Some(Err(error)) if error.is::<CalledOff>() => return Ok(()),
+        Some(setup) => setup?,
+        None => return Ok(()),
     };
     loop {
-        let ending = execute(world, store, (&mut turn, &setup), stop, observer).await?;
+        let ending = execute(world, store, (&mut turn, &setup), stop, tenancy.observer()).await?;
         let next = match ending {
             Ending::Finished(reports) => finish::conclude(world, store, (&mut turn, &mut setup), reports).await?,
             Ending::Failed(why) => anyhow::bail!(why),

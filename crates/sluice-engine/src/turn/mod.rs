@@ -9,15 +9,15 @@ mod place;
 mod push;
 mod sessions;
 mod setup;
+mod tenancy;
 
 use anyhow::Result;
 use sluice_core::gate::GateStatus;
 use sluice_core::turn::{Turn, TurnState};
 use sluice_core::workflow::Intent;
 use sluice_core::workflow::facts::pr;
-use sluice_core::workflow::pause::REPOSITORY;
+use sluice_core::workflow::pause::Pauses;
 use sluice_core::workflow::unit::Unit;
-use sluice_core::workspace::Workspace;
 
 pub use self::by_hand::{ByHand, dismiss_by_hand, run_by_hand, send_by_hand};
 pub use self::drive::drive;
@@ -53,24 +53,44 @@ pub(crate) fn send(scene: Scene, intent: &Intent, unit: &Unit, details: Turn) ->
 
 /// The turns that [`drive`] should be given now.
 pub fn due(scene: Scene) -> Result<Vec<i64>> {
+    due_on(scene, None)
+}
+
+/// The same, of which those that are open are on one unit if it is given.
+fn due_on(scene: Scene, unit: Option<&str>) -> Result<Vec<i64>> {
     let mut due: Vec<i64> = turns::forsaken(scene.db)?.iter().map(|turn| turn.id).collect();
-    for turn in turns::unattended(scene.db)? {
-        due.extend((!is_held_back(scene, &turn)?).then_some(turn.id));
+    let unattended = turns::unattended(scene.db, unit)?;
+    if !unattended.is_empty() {
+        let restraints = Restraints::of(scene)?;
+        for turn in unattended {
+            due.extend((!restraints.hold_back(scene, &turn)?).then_some(turn.id));
+        }
     }
     Ok(due)
 }
 
-/// A workflow's turn waits while the day's budget is spent and, unless a person has just answered it, during a pause.
-fn is_held_back(scene: Scene, turn: &Turn) -> Result<bool> {
-    if turn.workflow.is_none() {
-        return Ok(false);
+/// What keeps workflows' turns from going on.
+struct Restraints {
+    pauses: Pauses,
+    budget_is_spent: bool,
+}
+
+impl Restraints {
+    fn of(scene: Scene) -> Result<Self> {
+        Ok(Self { pauses: pauses::all(scene.db)?, budget_is_spent: budget::refusal(scene)?.is_some() })
     }
-    let pauses = pauses::all(scene.db)?;
-    let paused = turn.state != TurnState::Asked
-        && !pauses.0.is_empty()
-        && provider::unit(scene, &turn.unit, &REPOSITORY.iter().map(|fact| fact.fact()).collect())?
-            .is_some_and(|unit| pauses.covering(&unit).is_some());
-    Ok(paused || budget::refusal(scene)?.is_some())
+
+    /// A turn that a person has just answered goes on during a pause.
+    fn hold_back(&self, scene: Scene, turn: &Turn) -> Result<bool> {
+        let is_paused = || {
+            if turn.state == TurnState::Asked || self.pauses.0.is_empty() {
+                return anyhow::Ok(false);
+            }
+            let unit = provider::unit(scene, &turn.unit, &Pauses::reads())?;
+            Ok(unit.is_some_and(|unit| self.pauses.covering(&unit).is_some()))
+        };
+        Ok(turn.workflow.is_some() && (self.budget_is_spent || is_paused()?))
+    }
 }
 
 /// Ends an open turn. The process that works on it hears the bell and stops its agents.
@@ -112,8 +132,7 @@ pub fn attach(Scene { db, now, .. }: Scene, unit: &str, made: &str) -> Result<()
     {
         task::derive::fold_twin(db, &mut task, made, now)?;
     }
-    let unlinked = |known: &&Workspace| known.task.as_deref() == Some(unit) && known.pull.is_none();
-    match workspaces::all(db)?.iter().rfind(unlinked) {
+    match workspaces::of_units(db, &[unit])?.iter().rfind(|known| known.pull.is_none()) {
         Some(workspace) if made.starts_with("github:") => workspaces::link(db, workspace.id, made),
         _ => Ok(()),
     }

@@ -11,6 +11,7 @@ use sluice_core::workflow::intent::Placement;
 use sluice_core::workflow::unit;
 use sluice_core::workspace::{Role, Workspace};
 
+use super::tenancy::Tenancy;
 use crate::provider::session::surveyed;
 use crate::store::{links, workspaces};
 use crate::task;
@@ -74,11 +75,7 @@ struct Near {
 
 impl Near {
     fn of(db: &Connection, unit: &str) -> Result<Self> {
-        let linked = || {
-            let is_linked =
-                |known: &Workspace| [&known.pull, &known.task].iter().any(|link| link.as_deref() == Some(unit));
-            anyhow::Ok(workspaces::all(db)?.into_iter().rfind(|known| is_linked(known) && known.path.exists()))
-        };
+        let linked = || anyhow::Ok(workspaces::of_units(db, &[unit])?.into_iter().rfind(|known| known.path.exists()));
         let in_workspace = |known: Workspace| (Some(known.path), Vec::from_iter(known.pull), known.repo);
         let (folder, pulls, repo) = match unit::split(unit).context("the unit has no provider")? {
             (Provider::Workspace, key) => {
@@ -110,7 +107,13 @@ impl Near {
 
 impl Site {
     /// Makes it ready, and notes on the turn its workspace and the head that it works on. `None` is nowhere.
-    pub async fn occupy(self, turn: &mut Turn, checkouts: &mut Checkouts<'_>) -> Result<Option<PathBuf>> {
+    /// A checkout is entered before it is brought up to date, so that no files move under another turn.
+    pub async fn occupy(
+        self,
+        turn: &mut Turn,
+        checkouts: &mut Checkouts<'_>,
+        tenancy: &mut Tenancy<'_>,
+    ) -> Result<Option<PathBuf>> {
         let known = turn.unit.starts_with("github:").then(|| links::pull(checkouts.store.read(), &turn.unit));
         let known = known.transpose()?.flatten();
         let site = crate::provider::github::site(checkouts.world)?;
@@ -125,9 +128,17 @@ impl Site {
                 turn.workspace = workspaces::at(checkouts.store.read(), &folder)?.map(|known| known.id);
                 return Ok(Some(folder));
             }
-            Self::Main { repo } => checkouts.main_to_work_in(&repo, &url(&repo)).await?,
+            Self::Main { repo } => {
+                let main = checkouts.main(&repo, &url(&repo)).await?;
+                tenancy.enter(checkouts.store, &main.path).await?;
+                checkouts.update_if_own(&main).await?;
+                main
+            }
             Self::NewBranch { repo } => checkouts.of_task(&turn.unit, &repo, &url(&repo)).await?,
             Self::Pull { unit, pull, role } => {
+                if let Some(earlier) = checkouts.last_of_pull(&unit, role)? {
+                    tenancy.enter(checkouts.store, &earlier.path).await?;
+                }
                 let on_it = unit == turn.unit;
                 let wanted = if on_it && !turn.head.is_empty() { &turn.head } else { &pull.head };
                 let (workspace, head) = checkouts.of_pull(&unit, &pull, wanted, role).await?;

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use sluice_core::draft::Push;
+use sluice_core::pipeline::definition::Work;
 use sluice_core::task::link::Pull;
 use sluice_core::workspace::Workspace;
 
@@ -18,8 +20,16 @@ const NETWORK: [&str; 5] = ["https://", "http://", "ssh://", "git://", "git@"];
 const LARGEST_DIFF: usize = 1 << 20;
 
 /// The commands that an agent needs to leave commits, beyond those that every agent has.
-pub(super) const COMMITTING: [&str; 7] =
+const COMMITTING: [&str; 7] =
     ["git add *", "git commit *", "git merge *", "git mv *", "git rm *", "git restore *", "git checkout *"];
+
+pub(super) fn allow_commits(work: &mut Work) {
+    match work {
+        Work::Agent(agent) => Arc::make_mut(agent).commands.extend(COMMITTING.map(str::to_owned)),
+        Work::ForEach(list) => allow_commits(&mut Arc::make_mut(list).work),
+        Work::Command(_) => {}
+    }
+}
 
 /// Variables under which a push to the network or to one of the folder's remotes fails. Fetching works, and so does a
 /// test suite that pushes between scratch repositories.
@@ -80,4 +90,26 @@ pub(super) async fn draft(workspace: &Workspace, start: &str, pull: Option<&Pull
         commit,
         diff,
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use sluice_core::config::Config;
+    use sluice_core::diagnostic::Source;
+    use sluice_core::pipeline::front_matter;
+    use sluice_core::pipeline::load::{Options, load};
+
+    use super::*;
+
+    #[test]
+    fn the_agent_of_each_entry_of_a_list_may_commit_as_any_other_may() {
+        let text = r#"node = [{ id = "plan", agent = "claude", prompt = "List them." },
+            { id = "{{.f}}", agent = "claude", prompt = "Go.", for_each = { node = "plan", field = "files", as = "f" } }]"#;
+        let mut nodes = load(&Source::new("p", text), &Options::new("p", &Config::default())).unwrap().nodes;
+        nodes.iter_mut().for_each(|node| allow_commits(&mut node.work));
+        let Work::ForEach(list) = nodes.pop().unwrap().work else { panic!("not a list") };
+        nodes.extend(list.expand(&[&front_matter::parse(b"---\nfiles: [a, b]\n---\n").unwrap()]).unwrap());
+        let may_commit = |work: &Work| matches!(work, Work::Agent(agent) if agent.commands == COMMITTING);
+        assert_eq!(nodes.iter().map(|node| may_commit(&node.work)).collect::<Vec<_>>(), [true; 3]);
+    }
 }

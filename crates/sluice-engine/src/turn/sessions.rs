@@ -49,15 +49,14 @@ pub(super) fn to_continue(
     pipeline: &Pipeline,
     directory: &Path,
 ) -> Result<HashMap<String, Continued>> {
-    let (free, mut chosen) = (of_unit(db, turn)?, HashMap::new());
+    let (free, is_lone, mut chosen) = (of_unit(db, turn)?, pipeline.nodes.len() == 1, HashMap::new());
+    let here = free.iter().filter(|session| session.directory == directory);
+    let last: HashMap<_, _> =
+        here.map(|session| ((&session.agent, (!is_lone).then_some(&session.node)), session)).collect();
     for node in &pipeline.nodes {
         let Work::Agent(work) = &node.work else { continue };
-        let fits = |session: &&Session| {
-            let same_place = session.agent == work.agent.name && session.directory == directory;
-            same_place && (pipeline.nodes.len() == 1 || session.node == node.id)
-        };
-        if let Some(session) = free.iter().rfind(fits)
-            && let Some(record) = runs::records(db, session.run)?.remove(&session.node)
+        if let Some(session) = last.get(&(&work.agent.name, (!is_lone).then_some(&node.id)))
+            && let Some(record) = runs::record(db, session.run, &session.node)?
             && let Some(runtime_id) = record.session_id
             && session.runtime_id.as_ref() == Some(&runtime_id)
         {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sluice_core::diagnostic::{Problems, Source};
-use sluice_core::pipeline::definition::{Isolation, Pipeline, Work};
+use sluice_core::pipeline::definition::{Isolation, Pipeline};
 use sluice_core::pipeline::load::{self, Options};
 use sluice_core::turn::Turn;
 use sluice_core::turn::prompt::Briefing;
@@ -19,6 +19,7 @@ use sluice_core::workflow::view::{self, View};
 use sluice_core::workspace::Role;
 
 use super::sessions::{self, Continued};
+use super::tenancy::Tenancy;
 use super::{place, push};
 use crate::catalog::{self, Arguments, Found};
 use crate::git::Git;
@@ -78,19 +79,21 @@ pub(super) fn records(world: &World, turn: &Turn) -> Result<PathBuf> {
 }
 
 impl Setup {
-    /// The stored one, else a new one, which is then stored.
-    pub async fn of(world: &World, store: &mut Store, turn: &mut Turn) -> Result<Self> {
-        if let Some(setup) = turns::setup(store.read(), turn.id)? {
+    /// The stored one, else a new one, which is then stored. Its folder is the turn's alone by then.
+    pub async fn of(world: &World, store: &mut Store, turn: &mut Turn, tenancy: &mut Tenancy<'_>) -> Result<Self> {
+        if let Some(setup) = turns::setup::<Self>(store.read(), turn.id)? {
+            tenancy.enter(store, &setup.directory).await?;
             return Ok(setup);
         }
         let intent = world.profile.intent(&turn.intent);
         let intent = intent
             .with_context(|| format!("the intent `{}` no longer loads; see `sluice profile check`", turn.intent))?;
         let site = place::choose(store.read(), &turn.unit, intent.workspace.as_ref(), &turn.repo)?;
-        let directory = match site.occupy(turn, &mut Checkouts { world, store }).await? {
+        let directory = match site.occupy(turn, &mut Checkouts { world, store }, tenancy).await? {
             Some(directory) => directory,
             None => bare_folder(world, store, turn)?,
         };
+        tenancy.enter(store, &directory).await?;
         let workspace = turn.workspace.map(|id| workspaces::get(store.read(), id)).transpose()?.flatten();
         let start = match workspace.filter(|workspace| workspace.role == Role::Author) {
             Some(_) => Git::at(&directory).resolve("HEAD").await?,
@@ -138,10 +141,8 @@ impl Setup {
                 (load::load(&Source::new(&*turn.intent, ONE_NODE), &options)?, None)
             }
         };
-        for node in pipeline.nodes.iter_mut().filter(|_| self.start.is_some() && !self.isolated) {
-            if let Work::Agent(work) = &mut node.work {
-                std::sync::Arc::make_mut(work).commands.extend(push::COMMITTING.map(str::to_owned));
-            }
+        if self.start.is_some() && !self.isolated {
+            pipeline.nodes.iter_mut().for_each(|node| push::allow_commits(&mut node.work));
         }
         Ok((pipeline, found))
     }

@@ -48,16 +48,20 @@ impl Checkouts<'_> {
         self.register(Workspace { path, main: true, repo: repo.to_owned(), ..Workspace::default() })
     }
 
-    /// The same, to work in. sluice's own clone is first brought up to date, where that moves nothing aside.
-    pub async fn main_to_work_in(&mut self, repo: &str, url: &str) -> Result<Workspace> {
-        let main = self.main(repo, url).await?;
-        if main.path == self.folder("repos", repo)? {
+    /// Brings sluice's own clone up to date, where that moves nothing aside. The user's checkout is left as it is.
+    pub async fn update_if_own(&mut self, main: &Workspace) -> Result<()> {
+        if main.path == self.folder("repos", &main.repo)? {
             let git = Git::at(&main.path);
             let _held = git.lock().await?;
             git.command("fetch").arg("--quiet").run().await?;
             git.command("merge").args(["--ff-only", "--quiet", "--no-overwrite-ignore"]).output().await?;
         }
-        Ok(main)
+        Ok(())
+    }
+
+    /// The worktree that [`Self::of_pull`] would try to use again.
+    pub fn last_of_pull(&self, unit: &str, role: Role) -> Result<Option<Workspace>> {
+        Ok(self.on_disk(|known| known.role == role && known.pull.as_deref() == Some(unit))?.pop())
     }
 
     /// A worktree at a pull request's head, and that head: `wanted` if it can still be had, else the newest.
@@ -65,7 +69,7 @@ impl Checkouts<'_> {
         let git = Git::at(self.main(&pull.repo, &pull.clone_url).await?.path);
         let _held = git.lock().await?;
         let head = fetch_pull(&git, pull, wanted).await?;
-        if let Some(earlier) = self.on_disk(|known| known.role == role && known.pull.as_deref() == Some(unit))?.pop()
+        if let Some(earlier) = self.last_of_pull(unit, role)?
             && self.advance(&earlier, &head).await?
         {
             return Ok((earlier, head));

@@ -5,6 +5,8 @@ use serde_json::json;
 use crate::sandbox::Sandbox;
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
+/// Only its store differs.
+const FORMAT_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-2");
 
 fn project() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -12,15 +14,33 @@ fn project() -> Sandbox {
     sandbox
 }
 
-#[test]
-fn a_store_of_format_1_opens_whole() {
-    let (sandbox, dump) = (project(), std::fs::read_to_string(format!("{FORMAT_1}/store.sql")).unwrap());
+/// The project, with the store of a fixture and then some more statements.
+fn with_store(fixture: &str, more: &str) -> Sandbox {
+    let (sandbox, dump) = (project(), std::fs::read_to_string(format!("{fixture}/store.sql")).unwrap());
     let path = sandbox.home.join("state/sluice.db");
     sandbox.write(&path, "");
     let store = rusqlite::Connection::open(path).unwrap();
-    store.execute_batch(&dump.replace("$PROJECT", sandbox.project.to_str().unwrap())).unwrap();
-    drop(store);
+    store.execute_batch(&(dump.replace("$PROJECT", sandbox.project.to_str().unwrap()) + more)).unwrap();
+    sandbox
+}
 
+#[test]
+fn a_store_of_each_format_opens_whole() {
+    [FORMAT_1, FORMAT_2].into_iter().for_each(opens_whole);
+}
+
+#[test]
+fn the_tasks_of_format_1_keep_their_candidates() {
+    let handed_on = r#"INSERT INTO tasks SELECT value, '', '', 'waiting', 1, 1, '',
+        '{"owner": {"value": "slack:U1", "by": "person"}}', '[]', NULL, NULL, 0, 0, 0, 0
+        FROM json_each('["t-0001", "t-0002"]');"#;
+    let sandbox = with_store(FORMAT_1, handed_on);
+    let candidates = sandbox.sluice(&["workflows", "eval", "task.candidates", "--unit", "t-0001"]).exits(0).json();
+    assert_eq!(candidates, json!(["t-0002"]));
+}
+
+fn opens_whole(fixture: &str) {
+    let sandbox = with_store(fixture, "");
     assert_eq!(sandbox.sluice(&["cost", "--json"]).json()["total"], json!({ "tokens": 1200, "cost": 0.25 }));
     sandbox.sluice(&["task", "list"]).exits(0).says("Water the plants");
     sandbox.sluice(&["events"]).exits(0).says("task_created");

@@ -147,20 +147,6 @@ impl Facts {
             None => self.declared.iter().find(|(known, _)| *known == fact).map(|(_, value)| value),
         }
     }
-
-    /// The facts that have a value.
-    pub fn iter(&self) -> impl Iterator<Item = (Fact, &Value)> {
-        let built_in = (0..BUILT_IN).map(Fact::at).filter_map(|fact| Some((fact, self.value(fact)?)));
-        built_in.chain(self.declared.iter().map(|(fact, value)| (*fact, value)))
-    }
-
-    /// Lays another row over this one.
-    pub fn overlay(&mut self, other: &Self) -> &mut Self {
-        for (fact, value) in other.iter() {
-            self.put(fact, value.clone());
-        }
-        self
-    }
 }
 
 impl Env for Facts {
@@ -224,7 +210,7 @@ mod tests {
         facts.set(pr::MINE, false).set(pr::HEAD, "abc").set(task::GATES_OPEN, 1).put(Fact::at(BUILT_IN + 3), "own");
         assert_eq!((facts.value(pr::MINE), facts.read(pr::HEAD), facts.read(pr::MERGED_AT)), (None, "abc", None));
 
-        facts.set(pr::HEAD, "").overlay(Facts::default().put(task::GATES_OPEN, 0));
+        facts.set(pr::HEAD, "").put(task::GATES_OPEN, 0);
         assert_eq!((facts.read(pr::HEAD), facts.read(task::GATES_OPEN)), ("", 0));
         assert_eq!(facts.get(BUILT_IN + 3), Some(&"own".into()));
     }

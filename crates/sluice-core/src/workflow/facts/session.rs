@@ -13,7 +13,7 @@ facts! {
     STATE = "session.state": Text, Trusted.one_of(&["active", "dormant", "closed"]);
     /// It belongs to a turn, and not to a `sluice run` by hand.
     MANAGED = "session.managed": Bool, Trusted;
-    /// `working`, `waiting` (on a permission) or `done`.
+    /// `working` during an attempt, `waiting` while its node needs your approval to run again, else `done`.
     AGENT_STATE = "session.agent_state": Text, Untrusted;
     /// Someone is watching it with `sluice logs -f`.
     USER_ACTIVE = "session.user_active": Bool, Trusted;

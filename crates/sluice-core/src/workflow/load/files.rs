@@ -42,7 +42,6 @@ pub fn first_segments<'a>(paths: impl Iterator<Item = &'a str>) -> Vec<String> {
 pub struct Layers<'a> {
     pub bundled: &'a dyn Files,
     pub user: &'a dyn Files,
-    pub(super) locale: Option<String>,
     /// The folders under the user's `locales/`.
     tags: Vec<String>,
     /// The one of them that the user reads.
@@ -54,7 +53,7 @@ impl<'a> Layers<'a> {
         let mut tags = user.list("locales")?;
         tags.retain(|tag| !tag.starts_with('.'));
         let tag = locale.and_then(|locale| nearest_locale(locale, tags.iter())).cloned();
-        Ok(Self { bundled, user, locale: locale.map(str::to_owned), tags, tag })
+        Ok(Self { bundled, user, tags, tag })
     }
 
     /// A file's mirror in the user's language.

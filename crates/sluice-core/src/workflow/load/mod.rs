@@ -58,9 +58,8 @@ pub fn profile(layers: &Layers, settings: &Settings, schema_fault: SchemaFault) 
     let gates = Gates { definitions, approval: gates::approval(&gate_root, &tasks.vocabulary) };
     gate_root.deny_unknown();
     let vocabulary = tasks.vocabulary.clone();
-    let (settings_facts, locale) = (settings.facts(), layers.locale.clone());
     let mut profile =
-        report.finish(Profile { gates, tasks, vocabulary, settings: settings_facts, locale, ..Profile::default() })?;
+        report.finish(Profile { gates, tasks, vocabulary, settings: settings.facts(), ..Profile::default() })?;
 
     let folders = layers.folders("workflows")?;
     let candidates = workflows::find(&folders, &mut profile.broken);

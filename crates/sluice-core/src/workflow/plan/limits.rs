@@ -18,6 +18,12 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// For a second look at an item that a plan has counted toward `per_day`. To count the day's runs again before
+    /// each of them would be quadratic.
+    pub fn granted() -> Self {
+        Self { earlier: Some(0), ..Self::default() }
+    }
+
     pub(super) fn add(&mut self, unit: &str) {
         self.runs += 1;
         *self.by_unit.entry(unit.to_owned()).or_default() += 1;

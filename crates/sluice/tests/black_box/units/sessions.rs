@@ -30,6 +30,20 @@ fn a_session_is_not_closed_under_a_running_attempt() {
 }
 
 #[test]
+fn an_agent_waits_while_its_node_needs_permission_to_run_again() {
+    let desk = Desk::new();
+    let state = || desk.fact("session:1", "session.agent_state");
+    desk.write("pipeline.toml", format!("{PIPELINE}\ninputs = ['spec']\napproval = 'May I?'")).write("spec", "One");
+    desk.sluice(&["run", "."]).exits(3);
+    desk.decide(&["approve"]).sluice(&["run", "."]).exits(0);
+    assert_eq!(state(), "done");
+    desk.write("spec", "Two").sluice(&["run", "."]).exits(3);
+    assert_eq!(state(), "waiting");
+    desk.decide(&["reject"]);
+    assert_eq!(state(), "done");
+}
+
+#[test]
 fn an_orphan_is_marked_dormant_and_lives_until_its_session_is_closed() {
     let desk = Desk::new();
     desk.agent("hang").write("pipeline.toml", PIPELINE);

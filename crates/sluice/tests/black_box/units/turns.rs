@@ -249,6 +249,65 @@ fn a_turn_that_a_person_stops_is_not_taken_up_again() {
 }
 
 #[test]
+fn a_second_turn_in_one_checkout_waits_for_the_first() {
+    let desk = Desk::new();
+    desk.repository();
+    let tasks = ["One", "Two", "Three", "Four"].map(|title| desk.task(title, &["--repo", "acme/api"]));
+    let latch = desk.intent("", "Go.").agent("[ $SLUICE_TURN != work/1 ] || cat latch; report").latch("latch");
+    let (mut first, at_work) = (desk.spawn(&["work", &tasks[0]]), latch.reached());
+    let [mut second, mut dismissed, mut interrupted] = [1, 2, 3].map(|number| {
+        let mut turn = desk.spawn(&["work", &tasks[number]]);
+        turn.says("waits: another turn is at work in");
+        turn
+    });
+    assert!(desk.column(&["turns"], "outcome")[1].starts_with("waits: another turn"));
+    desk.sluice(&["turns", "dismiss", "3"]).exits(0);
+    dismissed.wait().exits(1);
+    interrupted.signal(Signal::INT).exits(130);
+    assert_eq!(desk.calls().len(), 1);
+
+    drop(at_work);
+    first.wait().exits(0);
+    second.wait().exits(0);
+    assert_eq!(states(&desk), ["settled", "settled", "dismissed", "dismissed"]);
+    assert_eq!(desk.calls().iter().map(|call| Path::new(&call[2])).collect::<Vec<_>>(), [&desk.project; 2]);
+}
+
+#[test]
+fn a_turn_that_waits_for_a_checkout_heeds_a_pause_and_ends_what_a_killed_turn_left_there() {
+    let desk = Desk::new();
+    desk.repository();
+    let task = desk.intent("", "Go.").agent("hang").task("One", &["--repo", "acme/api"]);
+    let (mut first, agent) = desk.hanging(&["work", &task]);
+    let other = desk.workflow("auto", "task", EVERY_TASK).task("Two", &["--repo", "acme/api"]);
+    let mut sweep = desk.spawn(&["sweep"]);
+    sweep.until("it waits", || desk.column(&["turns"], "outcome").concat().starts_with("waits:"));
+    desk.sluice(&["pause"]).exits(0);
+    sweep.wait().exits(0);
+    assert_eq!((states(&desk), desk.calls().len()), (vec!["started".into(); 2], 1));
+
+    let mut by_hand = desk.spawn(&["work", &other]);
+    by_hand.says("waits:");
+    desk.agent("report");
+    first.signal(Signal::KILL);
+    by_hand.wait().exits(0);
+    assert!(!is_running(&agent));
+}
+
+#[test]
+fn one_sweep_takes_all_its_turns_through_one_checkout() {
+    let desk = Desk::new();
+    desk.repository();
+    desk.intent("", "Go.").workflow("auto", "task", EVERY_TASK);
+    desk.agent("mkdir busy || echo $SLUICE_TURN >> ~/clashes; git status; report; rmdir busy");
+    for title in ["One", "Two", "Three"] {
+        desk.task(title, &["--repo", "acme/api"]);
+    }
+    assert_eq!(states(desk.sweep()), ["settled"; 3]);
+    assert!(!desk.root.join("clashes").exists());
+}
+
+#[test]
 fn workflows_stop_at_the_days_turns_and_a_person_does_not() {
     let desk = Desk::new();
     desk.intent("", "Go.").workflow("auto", "task", EVERY_TASK).configure("turns.per_day = 2");
