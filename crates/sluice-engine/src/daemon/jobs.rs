@@ -23,6 +23,8 @@ use crate::{brief, outbox, run, turn, upkeep};
 /// The least time between two starts of one job, so that one that stays due cannot spin.
 const REST: Duration = Duration::from_millis(250);
 const REST_AFTER_A_FAULT: Duration = Duration::from_secs(15);
+/// How many runs go on at once. Each takes a dozen descriptors, and launchd gives a service 256.
+const MOST_RUNS: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Job {
@@ -63,24 +65,28 @@ impl Job {
     }
 
     async fn work(self, world: &World, stop: CancellationToken) -> Result<Report> {
-        let (store, mut report) = (&mut Store::open(&world.home)?, Report::default());
+        let (open, mut report) = (|| Store::open(&world.home), Report::default());
         match self {
             Self::Poll(name) => {
+                let store = &mut open()?;
                 for (_, service) in polling::services(world).filter(|(provider, _)| *provider == name) {
                     let polled = stop.run_until_cancelled(polling::poll(world, store, name, service)).await;
                     report.faults.extend(polled.transpose()?.flatten());
                 }
             }
             Self::Inspect => {
-                let inspected = stop.run_until_cancelled(polling::inspect(world, store)).await;
+                let inspected = stop.run_until_cancelled(polling::inspect(world, &mut open()?)).await;
                 report.faults = inspected.transpose()?.unwrap_or_default();
             }
-            Self::Forget => _ = upkeep::forget(store, world.now(), world.config.workflows.history_keep, false)?,
-            Self::Brief => _ = stop.run_until_cancelled(brief::refresh(world, store)).await.transpose()?,
-            Self::Post => tokio::select! {
-                posted = outbox::deliver(world, store) => posted?,
-                () = overdue(&stop) => {}
-            },
+            Self::Forget => _ = upkeep::forget(&mut open()?, world.now(), world.config.workflows.history_keep, false)?,
+            Self::Brief => _ = stop.run_until_cancelled(brief::refresh(world, &mut open()?)).await.transpose()?,
+            Self::Post => {
+                let store = &mut open()?;
+                tokio::select! {
+                    posted = outbox::deliver(world, store) => posted?,
+                    () = overdue(&stop) => {}
+                }
+            }
             Self::Turn(id) => {
                 let turn = turn::drive(world.clone(), id, stop).await.with_context(|| format!("turn {id}"))?;
                 let line =
@@ -88,7 +94,7 @@ impl Job {
                 report.endings.extend((!turn.state.is_running()).then(|| line.trim_end().to_owned()));
             }
             Self::Run(id) => {
-                let name = runs::get(store.read(), id)?.map(|run| run.name).unwrap_or_default();
+                let name = runs::get(open()?.read(), id)?.map(|run| run.name).unwrap_or_default();
                 let resumed = run::resume(&world.home, id, &world.agents, stop).await;
                 let summary = resumed.with_context(|| format!("the run {name} could not go on"))?;
                 report.endings.push(format!("run {name}: {}", summary.status));
@@ -111,7 +117,7 @@ impl Job {
     }
 }
 
-/// The daemon's jobs. One that is asked for while it runs or rests is not started.
+/// The daemon's jobs. One that is asked for while it runs or rests, or has no room, is not started.
 pub struct Jobs {
     running: FuturesUnordered<BoxFuture<'static, (Job, Report)>>,
     /// Each job that may not start, and until when; with no time, it is running.
@@ -140,7 +146,9 @@ impl Jobs {
     }
 
     pub fn start(&mut self, job: Job, world: &World) {
-        if self.busy.get(&job).is_none_or(|until| until.is_some_and(|until| until <= Instant::now())) {
+        let runs = || self.busy.iter().filter(|(job, until)| matches!(job, Job::Run(_)) && until.is_none()).count();
+        let has_room = !matches!(job, Job::Run(_)) || runs() < MOST_RUNS;
+        if has_room && self.busy.get(&job).is_none_or(|until| until.is_some_and(|until| until <= Instant::now())) {
             self.busy.insert(job, None);
             let ended = job.apart(world.clone(), self.stop.clone());
             self.running.push(Box::pin(async move { (job, ended.await) }));

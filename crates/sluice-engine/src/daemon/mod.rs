@@ -31,8 +31,8 @@ use crate::{brief, process};
 
 /// How long a step or a post that is at work may go on after the daemon is told to stop.
 const GRACE: Duration = Duration::from_secs(10);
-/// After this long with nothing to do, what the sweeps have freed goes back to the system.
-const CALM: Duration = Duration::from_secs(1);
+/// This long after a sweep of everything, what has been freed goes back to the system, however busy the daemon is.
+const MEMORY_KEPT: Duration = Duration::from_secs(1);
 
 /// What the daemon has to say. A lasting fault is said once.
 pub enum Notice {
@@ -79,7 +79,7 @@ impl Daemon {
     /// so give it a thread of its own on a runtime that has others.
     pub async fn run(mut self, stop: CancellationToken, say: Voice) {
         let (mut pace, mut jobs) = (Pace::new(), Jobs::new(stop.clone(), say.clone()));
-        let (mut faults, mut holds_memory) = (Vec::new(), false);
+        let (mut faults, mut return_memory_at) = (Vec::new(), None);
         say(Notice::Started { workflows: self.world.borrow().profile.enabled().count() });
         while !stop.is_cancelled() {
             let worked = tokio::select! {
@@ -92,7 +92,8 @@ impl Daemon {
             });
             if let Some(found) = found {
                 found.iter().filter(|fault| !faults.contains(*fault)).for_each(|it| say(Notice::Fault(it.clone())));
-                (faults, holds_memory) = (found, true);
+                faults = found;
+                return_memory_at.get_or_insert(Instant::now() + MEMORY_KEPT);
             }
             let sleep = pace.sleep(self.world.borrow().now()).min(jobs.sleep());
             tokio::select! {
@@ -101,10 +102,10 @@ impl Daemon {
                 () = self.profile.touched() => {}
                 () = jobs.one_ended() => {}
                 () = tokio::time::sleep(sleep) => {}
-                () = tokio::time::sleep(CALM), if holds_memory => {
-                    process::return_memory();
-                    holds_memory = false;
-                }
+                () = tokio::time::sleep(MEMORY_KEPT), if return_memory_at.is_some() => {}
+            }
+            if return_memory_at.take_if(|time| *time <= Instant::now()).is_some() {
+                process::return_memory();
             }
         }
         jobs.finish().await;

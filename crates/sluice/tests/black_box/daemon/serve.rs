@@ -78,6 +78,25 @@ fn a_waiting_run_goes_on_when_its_gate_is_resolved() {
 }
 
 #[test]
+fn runs_that_are_approved_together_go_on_sixteen_at_a_time() {
+    let station = Station::new("");
+    let command = r#"cd "$HOME"; mkdir -p at/$name; ls at | wc -l >> counts
+        until [ $(wc -l < counts) -ge 16 ]; do sleep 0.1; done; rmdir at/$name"#;
+    station.write(
+        "p/pipeline.toml",
+        format!("params.name = {{}}\nnode = [{{ id = 'a', approval = 'Go?', run = '''{command}''' }}]"),
+    );
+    for gate in 1..=20 {
+        station.sluice(&["run", "p", "-p", &format!("name=n{gate}")]).exits(3);
+        station.ok(&["gates", "resolve", &gate.to_string(), "approve"]);
+    }
+    let mut daemon = station.serve();
+    (0..20).for_each(|_| _ = daemon.says(": success"));
+    let counts = station.read("../counts");
+    assert_eq!(counts.lines().map(|count| count.trim().parse::<u32>().unwrap()).max(), Some(16), "{counts}");
+}
+
+#[test]
 fn a_turn_that_was_cut_short_goes_on_and_repeats_no_finished_node() {
     for signal in [Signal::TERM, Signal::KILL] {
         let station = Station::new("");
