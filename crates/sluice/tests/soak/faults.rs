@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use fastrand::Rng;
+use serde_json::Value;
+use sluice_fakes::server::{self, Reply};
 
 use crate::plant::{Plant, mount};
 
@@ -51,12 +53,15 @@ pub fn strike(plant: &mut Plant, random: &mut Rng, turn: usize, kills: bool) -> 
             Fault::Past
         }
         5 => {
-            let mut random = random.fork();
-            plant.github.server.inject(move |_| match random.u8(..4) {
-                0 => Some(sluice_fakes::server::Fault::LoseReply),
-                1 => Some(sluice_fakes::server::Fault::status(502)),
-                _ => None,
-            });
+            for service in plant.servers() {
+                let mut random = random.fork();
+                service.inject(move |_| match random.u8(..16) {
+                    0..4 => Some(server::Fault::LoseReply),
+                    4..8 => Some(server::Fault::status(502)),
+                    8 => Some(server::Fault::Refuse(Reply::new(429, Value::Null).header("retry-after", 2))),
+                    _ => None,
+                });
+            }
             Fault::ServiceDown
         }
         _ if kills => {
@@ -75,7 +80,7 @@ impl Fault {
             Self::ReadOnly(folder) => {
                 assert!(Command::new("umount").arg("--lazy").arg(folder).status().unwrap().success())
             }
-            Self::ServiceDown => plant.github.server.heal(),
+            Self::ServiceDown => plant.servers().iter().for_each(|service| service.heal()),
             Self::Past => {}
         }
     }

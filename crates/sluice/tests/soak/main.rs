@@ -37,6 +37,7 @@ fn a_bad_day_loses_nothing_and_repeats_nothing() {
             }
             fault.lift(&mut plant);
             work.add(&plant, &mut random);
+            plant.servers().iter().for_each(|service| drop(service.take_log()));
             turn += 1;
         }
         println!("{turn} faults, {} kills", if kills { "with" } else { "without" });

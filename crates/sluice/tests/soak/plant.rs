@@ -1,4 +1,4 @@
-//! The thing under test: a home and a project on a small disk, a daemon, and a fake GitHub.
+//! The thing under test: a home and a project on a small disk, a daemon, and a fake GitHub and Slack.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
@@ -7,9 +7,14 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
-use sluice_fakes::github::{Github, TOKEN};
+use sluice_fakes::github::{self, Github};
+use sluice_fakes::server::Server;
+use sluice_fakes::slack::{self, Slack};
 
 use crate::sandbox::{Ran, Sandbox};
+
+pub const CHANNEL: &str = "C0OPS";
+pub const COLLEAGUE: &str = "U0ADA";
 
 const CONFIG: &str = r#"
 agent = "script"
@@ -17,14 +22,19 @@ sweep.fast = "1s"
 turns.per_day = 1000000
 notify = { desktop = false, command = 'cat >> "$HOME/notified"' }
 drafts = { pace = "0s", confirm_after = "1s" }
+plugins.slack.enabled = true
+plugins.slack.extraction = { quiet = "0s", per_day = 1000000 }
 agents.script.kind = "command"
 agents.script.command = ["sh", "-c", '''
-cat > /dev/null; sleep 0.3; printf -- '---\nstatus: complete\nsummary: Done.\n---\n' > "$SLUICE_OUTPUT"
+cat > /dev/null
+[ -n "$SLUICE_OUTPUT" ] || exec echo '{"items": [], "closed": false, "language": "en"}'
+sleep 0.3; printf -- '---\nstatus: complete\nsummary: Done.\n---\n' > "$SLUICE_OUTPUT"
 ''']
 "#;
 
-/// A task gets one turn in a worktree, and one notification when that ends. A pull request gets one comment.
-const WORKFLOWS: [(&str, &str); 4] = [
+/// A task gets one turn in a worktree, and one notification when that ends. A pull request gets one comment, and
+/// a thread one reply.
+const WORKFLOWS: [(&str, &str); 5] = [
     (
         "work",
         r#"provider = "task"
@@ -55,6 +65,14 @@ const WORKFLOWS: [(&str, &str); 4] = [
         step = [{ use = "draft.propose", purpose = "greeting", delivery = "comment" }]
         gates.approval.rule = [{ when = 'draft.delivery == "comment"', mode = "send" }]"#,
     ),
+    (
+        "answer",
+        r#"provider = "slack"
+        when = "true"
+        key = ["unit.ref"]
+        step = [{ use = "draft.propose", purpose = "answer" }]
+        gates.approval.rule = [{ when = 'draft.delivery == "message"', mode = "send" }]"#,
+    ),
 ];
 
 const GATED: &str = r#"
@@ -69,6 +87,7 @@ pub struct Plant {
     pub sandbox: Sandbox,
     pub disk: PathBuf,
     pub github: Github,
+    pub slack: Slack,
     pub daemon: Option<Child>,
     cockpit: String,
     faketime: String,
@@ -83,9 +102,14 @@ impl Plant {
         (sandbox.home, sandbox.project) = (disk.join("home"), disk.join("project"));
         let github = Github::start(&root.join("github"));
         github.repo("acme/api", &[("README.md", "# api\n")]);
+        // It is polled 120 times as often as by default, which no hourly quota allows. Limits come as faults instead.
+        github.hub().points_limit = u64::MAX;
+        let slack = Slack::start();
+        slack.channel(CHANNEL, "ops", &[COLLEAGUE]);
 
         sandbox.write(root.join(".gitconfig"), github.gitconfig()).write(root.join("clock"), "+0");
-        sandbox.write(sandbox.home.join("config.toml"), format!("{CONFIG}{}", github.config()));
+        let config = format!("{CONFIG}plugins.slack.api_url = '{}'\n{}", slack.api_url(), github.config());
+        sandbox.write(sandbox.home.join("config.toml"), config);
         let profile = |path: &str, text: &str| _ = sandbox.write(sandbox.home.join("profile").join(path), text);
         for (name, manifest) in WORKFLOWS {
             profile(&format!("workflows/{name}/workflow.toml"), &format!("summary = '{name}'\n{manifest}"));
@@ -98,17 +122,23 @@ impl Plant {
         profile("intents/work/p", "{{.Context}}");
         sandbox.write("gated/pipeline.toml", GATED);
 
-        let mut plant = Self { sandbox, disk, github, daemon: None, cockpit: String::new(), faketime };
+        let mut plant = Self { sandbox, disk, github, slack, daemon: None, cockpit: String::new(), faketime };
         plant.sluice(&["profile", "check"]).exits(0);
+        // All that follows the first read is news.
+        plant.sluice(&["sweep"]).exits(0);
         plant.start();
         plant
+    }
+
+    pub fn servers(&self) -> [&Server; 2] {
+        [&self.github.server, &self.slack.server]
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
         let binary = std::env::var("SLUICE").unwrap_or(env!("CARGO_BIN_EXE_sluice").to_owned());
         let mut command = self.sandbox.program(&binary, args);
-        command.env("GITHUB_TOKEN", TOKEN).env("LD_PRELOAD", &self.faketime);
-        command.env("FAKETIME_TIMESTAMP_FILE", self.sandbox.root.join("clock"));
+        command.env("GITHUB_TOKEN", github::TOKEN).env("SLACK_USER_TOKEN", slack::TOKEN);
+        command.env("LD_PRELOAD", &self.faketime).env("FAKETIME_TIMESTAMP_FILE", self.sandbox.root.join("clock"));
         command.envs(["FAKETIME_NO_CACHE", "FAKETIME_DONT_FAKE_MONOTONIC", "NO_FAKE_STAT"].map(|name| (name, "1")));
         command
     }
@@ -140,14 +170,14 @@ impl Plant {
         }
     }
 
-    /// The status that the cockpit answers with; none while the daemon is down.
+    /// The status that the cockpit answers with; none while the daemon is down. It hangs up on a stream.
     pub fn request(&self, line: &str, body: &str) -> Option<u16> {
         self.daemon.as_ref()?;
         let (host, token) = self.cockpit.trim_start_matches("http://").split_once("/?token=").unwrap();
         let (mut stream, mut answer) = (TcpStream::connect(host).unwrap(), String::new());
         let headers = format!("Host: {host}\r\nAuthorization: Bearer {token}\r\nContent-Length: {}", body.len());
         stream.write_all(format!("{line} HTTP/1.0\r\n{headers}\r\n\r\n{body}").as_bytes()).unwrap();
-        stream.read_to_string(&mut answer).unwrap();
+        stream.take(if line.ends_with("/live") { 12 } else { u64::MAX }).read_to_string(&mut answer).unwrap();
         answer[9..12].parse().ok()
     }
 
@@ -166,6 +196,10 @@ impl Drop for Plant {
         }
         if std::thread::panicking() {
             let log = self.noted("daemon.log");
+            let failing = std::collections::BTreeSet::from_iter(
+                log.iter().filter_map(|line| line.split_once("the provider ")).map(|(_, why)| format!("{why:.60}")),
+            );
+            println!("How providers failed: {failing:#?}");
             println!("The end of the daemon's log:\n{}", log[log.len().saturating_sub(60)..].join("\n"));
         }
         let _ = Command::new("umount").arg("--lazy").arg(&self.disk).status();

@@ -8,13 +8,14 @@ use serde_json::Value;
 
 use crate::faults::set_clock;
 use crate::plant::Plant;
-use crate::work::{Work, posts, unit};
+use crate::work::Work;
 
+/// How long what is left may fail to shrink.
 const PATIENCE: Duration = Duration::from_secs(150);
 
 /// Waits until the daemon has dealt with everything, starting again the runs that a person would.
 pub fn settle(plant: &Plant, work: &Work) {
-    let (start, mut unfinished) = (Instant::now(), work.runs.clone());
+    let (mut unfinished, mut fewest, mut since) = (work.runs.clone(), usize::MAX, Instant::now());
     for round in 0.. {
         // Retries and rests that were set under a clock two days ahead fall due too.
         set_clock(plant, &format!("+{}h", 49 + round));
@@ -22,18 +23,24 @@ pub fn settle(plant: &Plant, work: &Work) {
         unfinished.retain(|name| plant.sluice(&["run", "gated", "-p", &format!("name={name}")]).status != Some(0));
         let mut unsettled: Vec<Value> = unfinished.iter().map(|name| format!("run {name}").into()).collect();
         unsettled.extend(plant.list(&["task", "list"]).into_iter().filter(|task| is_ours(&task["title"])));
-        unsettled.extend(plant.list(&["plan", "--workflow", "finish"]));
-        unsettled.extend(plant.list(&["plan", "--workflow", "greet"]));
+        unsettled
+            .extend(["finish", "greet", "answer"].iter().flat_map(|name| plant.list(&["plan", "--workflow", name])));
         unsettled.extend(
             plant.list(&["outbox"]).into_iter().filter(|it| it["status"] == "queued" || it["status"] == "sending"),
         );
-        let drafts = plant.list(&["outbox", "--all"]);
-        let unseen = work.pulls.iter().filter(|pull| !drafts.iter().any(|draft| draft["unit"] == unit(pull)));
-        unsettled.extend(unseen.map(|pull| Value::from(pull.slug())));
+        let drafted = tally(field(&plant.list(&["outbox", "--all"]), "unit"));
+        unsettled.extend(work.posts(plant).into_keys().filter(|unit| !drafted.contains_key(unit)).map(Value::from));
+        let heard = events(plant, "message", "key");
+        unsettled.extend(
+            work.messages.iter().filter(|ts| !heard.contains_key(*ts)).map(|ts| format!("message {ts}").into()),
+        );
         if unsettled.is_empty() {
             return;
         }
-        assert!(start.elapsed() < PATIENCE, "never settled: {}\n{}", Value::from(unsettled), open_turns(plant));
+        if unsettled.len() < fewest {
+            (fewest, since) = (unsettled.len(), Instant::now());
+        }
+        assert!(since.elapsed() < PATIENCE, "never settled: {}\n{}", Value::from(unsettled), open_turns(plant));
         std::thread::sleep(Duration::from_secs(1));
     }
 }
@@ -57,27 +64,40 @@ fn field<'a>(list: &'a [Value], name: &'a str) -> impl Iterator<Item = String> {
     list.iter().map(move |entry| entry[name].as_str().unwrap().to_owned())
 }
 
+/// How many events of a kind have each value of a field.
+fn events(plant: &Plant, kind: &str, name: &str) -> BTreeMap<String, usize> {
+    let mut events = plant.list(&["events"]);
+    events.retain(|event| event["kind"] == kind);
+    tally(field(&events, name))
+}
+
 pub fn check(plant: &Plant, work: &Work) {
     let mut tasks = plant.list(&["task", "list", "--all"]);
     tasks.retain(|task| is_ours(&task["title"]));
     let titles = tally(field(&tasks, "title"));
     assert!(work.tasks.iter().all(|title| titles.get(title) == Some(&1)), "a confirmed task is lost");
 
-    let (turns, mut events) = (plant.list(&["turns"]), plant.list(&["events"]));
-    events.retain(|event| event["kind"] == "notified");
+    let turns = plant.list(&["turns"]);
     let units = tally(field(&tasks, "id").map(|id| format!("task:{}", id.trim_start_matches("task:"))));
     assert_eq!(tally(field(&turns, "unit")), units, "each task has one turn");
-    assert_eq!(tally(field(&events, "data")), titles, "each turn's end is handled once");
+    assert_eq!(events(plant, "notified", "data"), titles, "each turn's end is handled once");
     let notified = tally(plant.noted("notified"));
     assert!(notified.values().all(|count| *count == 1), "a notification was repeated: {notified:?}");
 
-    let drafts = plant.list(&["outbox", "--all"]);
-    assert_eq!(tally(field(&drafts, "unit")), tally(work.pulls.iter().map(unit)), "each pull request has one draft");
-    for pull in &work.pulls {
-        let draft = drafts.iter().find(|draft| draft["unit"] == unit(pull)).unwrap();
+    let (drafts, posts) = (plant.list(&["outbox", "--all"]), work.posts(plant));
+    let pulls = tally(posts.keys().filter(|unit| unit.starts_with("github:")).cloned());
+    assert_eq!(events(plant, "opened", "unit"), pulls, "each pull request is news once");
+    assert_eq!(events(plant, "message", "key"), tally(work.messages.clone()), "each message is news once");
+    assert_eq!(
+        tally(field(&drafts, "unit")),
+        tally(posts.keys().cloned()),
+        "each pull request and thread has one draft"
+    );
+    for draft in &drafts {
+        let posted = posts[draft["unit"].as_str().unwrap()];
         // One that sluice could not tell about waits for a person.
         let allowed = if draft["status"] == "sent" { 1..=1 } else { 0..=1 };
-        assert!(allowed.contains(&posts(pull)), "posted {} times: {draft:#}", posts(pull));
+        assert!(allowed.contains(&posted), "posted {posted} times: {draft:#}");
     }
 
     // A command that was cut off from its record runs again, but one on record never does.
@@ -89,6 +109,8 @@ pub fn check(plant: &Plant, work: &Work) {
     plant.sluice(&["backup", plant.sandbox.root.join("whole.db").to_str().unwrap()]).exits(0);
     assert!(!plant.noted("daemon.log").iter().any(|line| line.contains("panicked") || line.contains("locked")));
     println!("turns {:?}, drafts {:?}", tally(field(&turns, "state")), tally(field(&drafts, "status")));
+    let points = plant.github.hub().points_used;
+    println!("{} pull requests, read for {points} points; {} messages", pulls.len(), work.messages.len());
     println!(
         "{} tasks, {} notified; {} runs, {} commands",
         titles.len(),
