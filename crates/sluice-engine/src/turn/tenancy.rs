@@ -1,6 +1,7 @@
 //! One turn at a time works in a folder. Another waits there, as `started`, until the first ends or asks.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 use sluice_core::digest::Digest;
@@ -11,6 +12,10 @@ use crate::lock::Lock;
 use crate::run::{self, Observer};
 use crate::store::{Store, runs, turns};
 use crate::world::{Scene, World};
+
+/// A tenant that ends rings the bell, and one that is killed does not. Blocking on the lock instead would take a thread
+/// for each waiting turn, from the pool that the tenant needs.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 /// The error of a turn that was dismissed or held back while it waited. It has not failed.
 #[derive(Debug, thiserror::Error)]
@@ -46,7 +51,7 @@ impl<'a> Tenancy<'a> {
         let path = locks.join(Digest::of(folder.as_os_str().as_encoded_bytes()).to_string());
         let lock = match Lock::try_take(&path)? {
             Some(lock) => lock,
-            None => self.wait(store, folder, path).await?,
+            None => self.wait(store, folder, &path).await?,
         };
         self.held = Some((folder.to_owned(), lock));
         // The lock dies with its process, and that turn's agents may not.
@@ -58,23 +63,19 @@ impl<'a> Tenancy<'a> {
         Ok(())
     }
 
-    async fn wait(&mut self, store: &mut Store, folder: &Path, path: PathBuf) -> Result<Lock> {
+    async fn wait(&mut self, store: &mut Store, folder: &Path, path: &Path) -> Result<Lock> {
         let (mut bell, why) =
             (store.bell().listen()?, format!("waits: another turn is at work in {}", folder.display()));
         store.write(|db| turns::remark(db, self.turn, &why))?;
         self.observer.remark(&why);
         self.observer.flush();
-        let (mut taking, mut taken) = (std::pin::pin!(Lock::take(path)), None);
         let outcome = loop {
             if !self.world.read(store, |scene| may_go_on(scene, self.turn))? {
                 break Err(CalledOff.into());
-            } else if let Some(lock) = taken {
-                break lock;
+            } else if let Some(lock) = Lock::try_take(path)? {
+                break Ok(lock);
             }
-            tokio::select! {
-                lock = &mut taking => taken = Some(lock),
-                () = bell.rung() => {}
-            }
+            _ = tokio::time::timeout(LOOK_AGAIN, bell.rung()).await;
         };
         store.write(|db| turns::remark(db, self.turn, ""))?;
         outcome
