@@ -15,8 +15,11 @@ use sluice_core::diagnostic::{Diagnostic, Problems};
 use crate::run::Folder;
 use crate::store::{Millis, Store, slack};
 
-/// How many events one transaction looks at, so that no writer waits long.
-const BATCH: i64 = 5_000;
+/// How many events one transaction looks at. More would keep writers waiting, and fewer would write the pages of every
+/// unit's indexes more often.
+const BATCH: i64 = 50_000;
+/// Room for the pages that one batch changes.
+const CACHE_KIB: i64 = 16_000;
 /// Daily limits count the runs of one local day, however little history is kept.
 const DAILY_LIMITS_NEED: SignedDuration = SignedDuration::from_hours(48);
 /// No Slack search reaches this far back, so what is forgotten is not found again and taken for news.
@@ -24,7 +27,8 @@ const SLACK_NEEDS: SignedDuration = SignedDuration::from_hours(60 * 24);
 
 /// An event goes once every workflow has seen it. Facts such as a unit's last activity read the newest of a kind.
 const OLD_EVENTS: &str = "events WHERE id > ?1 AND id <= ?2 AND at < ?3 AND (kind GLOB 'workflow_*' OR EXISTS (
-    SELECT 1 FROM events AS later WHERE later.unit = events.unit AND later.id > events.id AND later.kind = events.kind))";
+    SELECT 1 FROM events AS later INDEXED BY events_of_kind WHERE later.kind NOT GLOB 'workflow_*'
+    AND later.unit = events.unit AND later.kind = events.kind AND later.id > events.id))";
 /// Other kinds of gate are read again by their run, turn or draft.
 const OLD_GATES: &str = "gates WHERE kind IN ('plan', 'step') AND resolved_at < ?1";
 /// A cooldown, however long, needs only a unit's newest run.
@@ -53,6 +57,7 @@ pub fn forget(store: &mut Store, now: Timestamp, keep: SignedDuration, dry: bool
     let span = "SELECT ifnull(min(id), 1) - 1, ifnull(max(id), 0) FROM events
                 WHERE at < ? AND id <= (SELECT min(event) FROM cursors)";
     let (first, last): (i64, i64) = store.read().query_row(span, [ago(keep)], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    store.read().pragma_update(None, "cache_size", -CACHE_KIB)?;
     for from in (first..last).step_by(BATCH as usize) {
         let batch = params![from, last.min(from + BATCH), ago(keep)];
         forgotten.events += store.write_quietly(|db| remove(db, OLD_EVENTS, batch))?;
