@@ -33,9 +33,13 @@ impl Usage {
 impl AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
         self.tokens = self.tokens.saturating_add(more.tokens);
-        // Rounded to a billionth, so that ten times 0.10 reaches a limit of 1.00.
-        self.cost = ((self.cost + more.cost) * 1e9).round() / 1e9;
+        self.cost = rounded(self.cost + more.cost);
     }
+}
+
+/// To a billionth, so that ten times 0.10 reaches a limit of 1.00.
+fn rounded(cost: f64) -> f64 {
+    (cost * 1e9).round() / 1e9
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -61,6 +65,14 @@ impl Limits {
     /// These limits, with each one that is not set taken from `fallback`.
     pub fn or(self, fallback: Self) -> Self {
         Self { tokens: self.tokens.or(fallback.tokens), cost: self.cost.or(fallback.cost) }
+    }
+
+    /// What is left of them.
+    pub fn less(self, used: Usage) -> Self {
+        Self {
+            tokens: self.tokens.map(|limit| limit.saturating_sub(used.tokens)),
+            cost: self.cost.map(|limit| rounded(limit - used.cost).max(0.0)),
+        }
     }
 
     pub fn reached_by(&self, used: Usage) -> Option<Reached> {

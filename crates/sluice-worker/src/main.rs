@@ -6,6 +6,7 @@ mod temporal;
 mod checkout;
 mod decide;
 mod perform;
+mod progress;
 mod relay;
 mod serve;
 

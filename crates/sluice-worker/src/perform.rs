@@ -1,9 +1,8 @@
 //! One attempt on a worker: fetch its snapshot, run it with the engine's own agent layer, and push what it left.
 
-use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use sluice_core::agent::{AgentConfig, AgentKind, Ending, Outcome};
@@ -11,21 +10,19 @@ use sluice_core::config::Config;
 use sluice_core::digest::Digest;
 use sluice_core::pipeline::load;
 use sluice_engine::agent::Agents;
-use sluice_engine::attempt::{self, AgentJob, Job, Signal, Work};
-use sluice_engine::git::Stage;
+use sluice_engine::attempt::{self, AgentJob, Job, Work};
+use sluice_engine::git::{Location, Stage};
 use sluice_engine::home::{Home, create_private};
 use sluice_engine::lock::Lock;
 use sluice_engine::process::stop_leftovers;
-use sluice_engine::remote::protocol::{Beat, EXTRAS, Order, PARCEL, Parcel, Pushed, Receipt, Seat, TRANSCRIPT};
+use sluice_engine::remote::protocol::{EXTRAS, Order, PARCEL, Parcel, Pushed, Receipt, Seat, TRANSCRIPT};
 use sluice_engine::remote::transfer;
 use sluice_engine::run::files::all_at;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::checkout::Checkouts;
-
-/// How much of the transcript a heartbeat carries.
-const TAIL: u64 = 4096;
+use crate::progress::Progress;
 
 pub struct Worker {
     /// It is the same after a restart, so that resumes find their sessions.
@@ -35,40 +32,6 @@ pub struct Worker {
     agents: Agents,
     checkouts: Checkouts,
     _lock: Lock,
-}
-
-pub struct Progress {
-    beat: Beat,
-    transcript: Option<PathBuf>,
-}
-
-impl Progress {
-    pub fn new(beat: Beat) -> Self {
-        Self { beat, transcript: None }
-    }
-
-    pub fn beat(&self) -> Beat {
-        let tail = || {
-            let file = File::open(self.transcript.as_ref()?).ok()?;
-            let length = file.metadata().ok()?.len();
-            let mut tail = vec![0; length.min(TAIL) as usize];
-            file.read_exact_at(&mut tail, length.saturating_sub(TAIL)).ok()?;
-            // Its first character may be cut.
-            let start = tail.iter().position(|byte| byte & 0xC0 != 0x80)?;
-            Some((String::from_utf8_lossy(&tail[start..]).into_owned(), length))
-        };
-        let (log, log_length) = tail().unwrap_or_default();
-        Beat { log, log_length, ..self.beat.clone() }
-    }
-
-    fn note(&mut self, signal: Signal) {
-        match signal {
-            Signal::Process(_) | Signal::Remark(_) => {}
-            Signal::Session(session) => (self.beat.session, self.beat.spent) = (Some(session), None),
-            Signal::Spent(total) => self.beat.spent = Some(total),
-            Signal::Progress(action) => self.beat.action = action,
-        }
-    }
 }
 
 impl Worker {
@@ -96,74 +59,41 @@ impl Worker {
         &self,
         order: &Order,
         slots: &Semaphore,
-        progress: &Mutex<Progress>,
+        progress: &Progress,
         stop: &CancellationToken,
     ) -> Result<Option<Receipt>> {
-        let progress = || progress.lock().unwrap_or_else(PoisonError::into_inner);
         let wanted = order.seat.as_ref().filter(|seat| seat.worker == self.name).map(|seat| seat.checkout);
         let mut checkout = self.checkouts.take(wanted);
         let Some(_slot) = stop.run_until_cancelled(slots.acquire()).await else { return Ok(None) };
         let Some(location) = stop.run_until_cancelled(checkout.fill(order)).await.transpose()? else { return Ok(None) };
-        let (git, extras) = (location.git(), order.project.join(EXTRAS));
-        let parcel = fs::read(location.top.join(&extras).join(PARCEL)).context("the snapshot holds no job")?;
-        let Parcel { mut job, model, needs_prices, mounts, mut outputs, missing, head, refs } =
-            serde_json::from_slice(&parcel)?;
-
         let stage = Stage::of(&location)?;
-        if let Some(head) = &head {
-            // To the node, `git status` and `git diff` now say what they would on the run's machine.
-            git.uncommit(head).await?;
-        }
-        if !refs.is_empty() {
-            let _lock = location.lock().await?;
-            git.update_refs(refs.iter().map(|(name, commit)| format!("update {name} {commit}"))).await?;
-        }
-        missing.iter().flat_map(|output| all_at(&location.top.join(output))).try_for_each(fs::remove_file)?;
-        relocate(&mut job, &mounts, &location.top)?;
-        job.marker = self.marker.clone();
-        job.transcript = location.top.join(&extras).join(TRANSCRIPT);
-        // Ignored, so that the node's own `git status` and `git add` pass over sluice's files.
-        for folder in [job.directory.join(EXTRAS), job.directory.join(".sluice/runs")] {
-            fs::create_dir_all(&folder)?;
-            fs::write(folder.join(".gitignore"), "*\n")?;
-        }
-        for folder in outputs.iter().filter_map(|output| output.parent()) {
-            fs::create_dir_all(location.top.join(folder))?;
-        }
-        progress().transcript = Some(job.transcript.clone());
+        let parcel = unpack(order, &location).await?;
+
+        let mut job = Job { marker: self.marker.clone(), ..parcel.job.clone() };
         let adapted = match &mut job.work {
             Work::Agent(agent) => {
                 // A runtime's session is tied to its directory. A command has none, and its count of usage goes on.
                 agent.resume.take_if(|_| wanted != Some(checkout.number) && agent.config.kind != AgentKind::Command);
-                let adapted = self.adapt(agent, model.as_deref(), &job.directory, needs_prices).await;
-                job.env.extend(agent.model.clone().or(model.clone()).map(|model| ("SLUICE_MODEL".to_owned(), model)));
+                let adapted = self.adapt(agent, parcel.model.as_deref(), &job.directory, parcel.needs_prices).await;
+                let model = agent.model.clone().or(parcel.model.clone());
+                job.env.extend(model.map(|model| ("SLUICE_MODEL".to_owned(), model)));
                 adapted
             }
             Work::Shell(_) | Work::VerifyOnly => Ok(()),
         };
+        let halt = stop.child_token();
+        progress.begin(&job, order.allowance, halt.clone());
         let outcome = match adapted {
-            Ok(()) => attempt::perform(&self.agents, job, &|signal| progress().note(signal), stop.clone()).await,
+            Ok(()) => attempt::perform(&self.agents, job, &|signal| progress.note(signal), halt).await,
             Err(why) => Outcome { ending: Ending::Unusable(why), verified: None, denials: Vec::new() },
         };
 
-        outputs.push(extras.join(TRANSCRIPT));
-        let (mut files, now) = tokio::try_join!(stage.update(), git.resolve("HEAD"))?;
-        for file in outputs.iter().flat_map(|output| all_at(&location.top.join(output))) {
-            files.push(file.strip_prefix(&location.top)?.to_owned());
-        }
-        stage.add(&files).await?;
-        let now = now.filter(|now| now != head.as_ref().unwrap_or(&order.snapshot.commit));
-        let parents: Vec<&str> = [&order.snapshot.commit].into_iter().chain(&now).map(String::as_str).collect();
-        let commit = git.commit(&stage.tree().await?, &parents, "Result of an attempt").await?.id;
-        // Named by its commit, so that a worker that lost its lease can overwrite nothing.
-        let result = Pushed { reference: format!("{}-{commit:.12}", order.snapshot.reference), commit };
-        transfer::send(&git, &order.remote, Some(&result), &[]).await?;
+        let (result, new_head) = send_back(order, &parcel, &location, &stage).await?;
         stage.install()?;
         checkout.mark_tidy(&location.top);
-        let last = progress().beat();
-        checkout.holds_session = model.is_some();
+        checkout.holds_session = parcel.model.is_some();
         let seat = Seat { worker: self.name.clone(), checkout: checkout.number };
-        Ok(Some(Receipt { outcome, result, moved: head.zip(now), seat, last }))
+        Ok(Some(Receipt { outcome, result, moved: parcel.head.zip(new_head), seat, last: progress.beat() }))
     }
 
     /// Gives a job this worker's own agent of that name, with its models and permissions.
@@ -186,6 +116,56 @@ impl Worker {
             self.agents.check(&job.config, job.model.as_deref(), job.persona.as_deref(), directory, needs_prices);
         checked.await.map_err(|problem| format!("on the worker {worker}, {problem}"))
     }
+}
+
+/// Makes a checkout of the snapshot look like the run's directory, and returns the parcel with its job moved there.
+async fn unpack(order: &Order, location: &Location) -> Result<Parcel> {
+    let (git, top) = (location.git(), &location.top);
+    let extras = top.join(&order.project).join(EXTRAS);
+    let mut parcel: Parcel =
+        serde_json::from_slice(&fs::read(extras.join(PARCEL)).context("the snapshot holds no job")?)?;
+    if let Some(head) = &parcel.head {
+        // To the node, `git status` and `git diff` now say what they would on the run's machine.
+        git.uncommit(head).await?;
+    }
+    if !parcel.refs.is_empty() {
+        let _lock = location.lock().await?;
+        git.update_refs(parcel.refs.iter().map(|(name, commit)| format!("update {name} {commit}"))).await?;
+    }
+    parcel.missing.iter().flat_map(|output| all_at(&top.join(output))).try_for_each(fs::remove_file)?;
+    relocate(&mut parcel.job, &parcel.mounts, top)?;
+    parcel.job.transcript = extras.join(TRANSCRIPT);
+    // Ignored, so that the node's own `git status` and `git add` pass over sluice's files.
+    for folder in [EXTRAS, ".sluice/runs"].map(|folder| parcel.job.directory.join(folder)) {
+        fs::create_dir_all(&folder)?;
+        fs::write(folder.join(".gitignore"), "*\n")?;
+    }
+    for folder in parcel.outputs.iter().filter_map(|output| output.parent()) {
+        fs::create_dir_all(top.join(folder))?;
+    }
+    Ok(parcel)
+}
+
+/// Pushes the checkout as the attempt left it. Also returns HEAD, if the node made commits.
+async fn send_back(
+    order: &Order,
+    parcel: &Parcel,
+    location: &Location,
+    stage: &Stage,
+) -> Result<(Pushed, Option<String>)> {
+    let (git, top, snapshot) = (location.git(), &location.top, &order.snapshot);
+    let (mut files, head) = tokio::try_join!(stage.update(), git.resolve("HEAD"))?;
+    for file in parcel.outputs.iter().chain([&parcel.job.transcript]).flat_map(|output| all_at(&top.join(output))) {
+        files.push(file.strip_prefix(top)?.to_owned());
+    }
+    stage.add(&files).await?;
+    let new_head = head.filter(|head| head != parcel.head.as_ref().unwrap_or(&snapshot.commit));
+    let parents: Vec<&str> = [&snapshot.commit].into_iter().chain(&new_head).map(String::as_str).collect();
+    let commit = git.commit(&stage.tree().await?, &parents, "Result of an attempt").await?.id;
+    // Named by its commit, so that a worker that lost its lease can overwrite nothing.
+    let result = Pushed { reference: format!("{}-{commit:.12}", snapshot.reference), commit };
+    transfer::send(&git, &order.remote, Some(&result), &[]).await?;
+    Ok((result, new_head))
 }
 
 /// Rewrites the paths of the run's machine, wherever the job names them, to those of the checkout.

@@ -1,7 +1,7 @@
 //! The worker: takes attempts from its queues, and keeps the lease of each while it runs.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
@@ -17,7 +17,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::log;
-use crate::perform::{Progress, Worker};
+use crate::perform::Worker;
+use crate::progress::Progress;
 use crate::temporal::{PULSE, Queue, Temporal, decode, encode};
 
 /// Cut off for this long, a worker has lost its lease to another and would only spend twice.
@@ -79,8 +80,10 @@ impl Server {
     async fn serve(self: Arc<Self>, task: PollActivityTaskQueueResponse) {
         let id = task.workflow_execution.unwrap_or_default().workflow_id;
         log(format_args!("took {id}"));
-        let beat = Beat { worker: self.worker.name.clone(), lease: task.attempt, ..Beat::default() };
-        let (progress, stop) = (Mutex::new(Progress::new(beat)), self.shutdown.child_token());
+        // The last heartbeat of a worker that lost the attempt says how much of its allowance is gone.
+        let used = decode::<Beat>(task.heartbeat_details.as_ref()).unwrap_or_default().used;
+        let beat = Beat { worker: self.worker.name.clone(), lease: task.attempt, used, ..Beat::default() };
+        let (progress, stop) = (Progress::new(beat), self.shutdown.child_token());
         let work = async {
             let order: Order = decode(task.input.as_ref())?;
             ensure!(order.version == VERSION, MISMATCH);
@@ -101,12 +104,12 @@ impl Server {
     }
 
     /// Sends a heartbeat, and says whether the attempt is still wanted from this worker. `None` if there was no answer.
-    async fn is_wanted(&self, token: &[u8], progress: &Mutex<Progress>) -> Option<bool> {
+    async fn is_wanted(&self, token: &[u8], progress: &Progress) -> Option<bool> {
         let request = RecordActivityTaskHeartbeatRequest {
             namespace: self.temporal.namespace.clone(),
             identity: self.temporal.identity.clone(),
             task_token: token.to_vec(),
-            details: encode(&progress.lock().unwrap_or_else(PoisonError::into_inner).beat()),
+            details: encode(&progress.beat()),
             ..Default::default()
         };
         match self.temporal.service().record_activity_task_heartbeat(request.into_request()).await {
@@ -116,7 +119,7 @@ impl Server {
     }
 
     /// Stops the attempt when the run asks for it, or when it is no longer this worker's.
-    async fn keep_lease(&self, token: &[u8], progress: &Mutex<Progress>, stop: &CancellationToken) -> Infallible {
+    async fn keep_lease(&self, token: &[u8], progress: &Progress, stop: &CancellationToken) -> Infallible {
         let mut heard = Instant::now();
         loop {
             tokio::time::sleep(PULSE).await;

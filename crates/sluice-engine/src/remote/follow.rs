@@ -3,7 +3,7 @@
 use sluice_core::budget::Usage;
 
 use super::protocol::Beat;
-use crate::attempt::{Job, Signal, Signals, Transcript, Work};
+use crate::attempt::{Job, Signal, Signals, Transcript};
 
 pub struct Follower<'a> {
     signals: Signals<'a>,
@@ -21,9 +21,8 @@ pub struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     pub fn new(job: &'a Job, signals: Signals<'a>) -> Self {
-        let resume = if let Work::Agent(agent) = &job.work { agent.resume.as_ref() } else { None };
-        let (start, transcript) =
-            (resume.map(|resume| resume.spent).unwrap_or_default(), Transcript::new(&job.transcript));
+        let start = super::resume_of(job).map(|resume| resume.spent).unwrap_or_default();
+        let transcript = Transcript::new(&job.transcript);
         Self { signals, offset: 0, has_gap: false, transcript, last: Beat::default(), start, lost: Usage::default() }
     }
 

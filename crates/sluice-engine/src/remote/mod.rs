@@ -4,16 +4,20 @@
 //! tell where it ran. Temporal is reached through `sluice-worker`, which keeps gRPC out of this program.
 
 mod follow;
+mod meter;
 mod parcel;
 pub mod protocol;
 mod relay;
 mod tickets;
 pub mod transfer;
 
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use sluice_core::agent::{Ending, Outcome};
+use sluice_core::budget::Limits;
 use sluice_core::config::Config;
 use sluice_core::diagnostic::{Diagnostic, Problems};
 use sluice_core::digest::Digest;
@@ -22,15 +26,17 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use self::follow::Follower;
+pub use self::meter::Meter;
 use self::parcel::Packer;
 use self::protocol::{DEFAULT_QUEUE, News, Order, Pushed, Receipt, VERSION};
 use self::relay::Relay;
 use self::tickets::{Open, Tickets};
-use crate::attempt::{Job, Signals, Work};
+use crate::attempt::{Job, Resume, Signals, Work};
 use crate::git::{Commit, Git, Project};
 use crate::home::Home;
 use crate::run::Request;
 use crate::run::site::Entry;
+use crate::store::{Store, runs};
 
 /// How long a stopped attempt has to send back its work and its last usage.
 const GRACE: Duration = Duration::from_secs(10);
@@ -40,6 +46,9 @@ pub(crate) struct Remote {
     address: Option<String>,
     url: String,
     run: String,
+    project: PathBuf,
+    limits: Limits,
+    store: Mutex<Store>,
     packer: Packer,
     tickets: Tickets,
     relay: OnceCell<Relay>,
@@ -78,10 +87,17 @@ impl Remote {
         };
         let url = Git::at(&request.project).command("ls-remote").args(["--get-url", "--", &remote]).text().await?;
         let url = request.project.join(&url).canonicalize().map_or(url, |path| path.to_string_lossy().into_owned());
-        let (packer, tickets) =
-            (Packer::new(project, config, request), Tickets::open(request.folder.0.join("remote"))?);
-        let (address, run) = (workers.temporal, request.pipeline.run_name.clone());
-        Ok(Some(Self { address, url, run, packer, tickets, relay: OnceCell::new() }))
+        Ok(Some(Self {
+            address: workers.temporal,
+            url,
+            run: request.pipeline.run_name.clone(),
+            project: request.project.clone(),
+            limits: request.limits,
+            store: Store::open(home)?.into(),
+            packer: Packer::new(project, config, request),
+            tickets: Tickets::open(request.folder.0.join("remote"))?,
+            relay: OnceCell::new(),
+        }))
     }
 
     pub fn takes(&self, node: &Node) -> bool {
@@ -161,17 +177,25 @@ impl Remote {
         let Commit { id: commit, tree } = self.packer.pack(parcel).await?;
         let snapshot = Pushed { reference: format!("{}/{commit:.12}", self.refs()), commit };
         transfer::send(&self.git(), &self.url, Some(&snapshot), &self.tickets.take_spent()).await?;
-        let resumes = matches!(&job.work, Work::Agent(agent) if agent.resume.is_some());
         let order = Order {
             version: VERSION,
             remote: without_credentials(&self.url),
             snapshot,
             project: self.packer.project.prefix.clone(),
             queue: queue.to_owned(),
-            seat: self.tickets.seat(node).filter(|_| resumes),
+            seat: self.tickets.seat(node).filter(|_| resume_of(job).is_some()),
             timeout: job.timeout.unsigned_abs(),
+            // A check costs nothing, and runs even after the budget is spent.
+            allowance: if let Work::Agent(_) = job.work { self.budget_left()? } else { Limits::default() },
         };
         Ok((order, tree))
+    }
+
+    /// A run stores what it has spent before it starts an attempt.
+    fn budget_left(&self) -> Result<Limits> {
+        let store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
+        let run = runs::named(store.read(), &self.project, &self.run)?.context("the run is not in the store")?;
+        Ok(self.limits.less(run.spending.used))
     }
 
     /// The result of the node's attempt is in the store, so no later start will ask for it.
@@ -196,6 +220,10 @@ impl Remote {
         }
         Ok(())
     }
+}
+
+fn resume_of(job: &Job) -> Option<&Resume> {
+    if let Work::Agent(agent) = &job.work { agent.resume.as_ref() } else { None }
 }
 
 /// Follows a workflow to its end. `None` if it was ended with no result.

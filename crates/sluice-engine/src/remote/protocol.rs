@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sluice_core::agent::Outcome;
-use sluice_core::budget::Usage;
+use sluice_core::budget::{Limits, Usage};
 
 use crate::attempt::Job;
 
 /// Goes up whenever these types change, since the two programs are installed apart.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 pub const MISMATCH: &str = "sluice and sluice-worker differ; install the same version of both, on every machine";
 pub const DEFAULT_QUEUE: &str = "default";
 
@@ -34,6 +34,9 @@ pub struct Order {
     /// Where the session that it resumes is.
     pub seat: Option<Seat>,
     pub timeout: Duration,
+    /// What was left of the run's budget. A ticket of version 1 has none.
+    #[serde(default)]
+    pub allowance: Limits,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -76,7 +79,11 @@ pub struct Beat {
     /// From 1. It goes up when Temporal gives the attempt to another worker.
     pub lease: i32,
     pub session: Option<String>,
+    /// The session's running total.
     pub spent: Option<Usage>,
+    /// What has gone from the order's allowance, under this lease and those before it.
+    #[serde(default)]
+    pub used: Usage,
     pub action: String,
     /// The end of the transcript, and the transcript's length in bytes.
     pub log: String,

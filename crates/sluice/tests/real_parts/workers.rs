@@ -271,6 +271,37 @@ fn a_spent_budget_ends_the_remote_attempt() {
 }
 
 #[test]
+fn workers_hold_an_attempt_to_the_budget_while_its_run_is_dead() {
+    let agent = r#"spend() { echo '{"usage":{"tokens":400}}'; }
+                   spend; [ "$SLUICE_NODE" = first ] && done_with && exit
+                   echo $$ > "$ROOT/pid"; echo "$WORKER" > partial; echo at work
+                   cat "$ROOT/$WORKER.latch"; spend; sleep 1000"#;
+    let pipeline =
+        r#"node = [{ id = "first", prompt = "Go." }, { id = "second", prompt = "Go.", depends_on = ["first"] }]"#;
+    for changes_worker in [false, true] {
+        let fleet = Fleet::new(&[("p/pipeline.toml", pipeline)], agent);
+        fleet.sandbox.sh("mkfifo ../a.latch ../b.latch");
+        // The second node is handed 600 tokens, which its second spending passes.
+        let start = || Background::start(&mut fleet.run(&["p", "--max-tokens", "1000"]));
+        let (mut worker, mut run) = (fleet.worker("a", &[]), start());
+        let held = fleet.hold("a");
+        fleet.sandbox.sh("until grep -qs 'at work' .sluice/runs/p/attempts/second.1.log; do sleep 0.1; done");
+        run.signal(Signal::KILL);
+        if changes_worker {
+            worker.signal(Signal::TERM).says("handed back");
+            worker = fleet.worker("b", &[]);
+        }
+        drop(held);
+        worker.says("finished p/second/");
+        if !changes_worker {
+            assert!(!is_running(&fleet.sandbox.read("../pid")));
+            assert_eq!(start().wait().exits(3).json()["budget"]["tokensUsed"], 1200);
+            assert_eq!(fleet.sandbox.read("partial"), "a\n");
+        }
+    }
+}
+
+#[test]
 fn a_node_waits_for_a_worker_of_its_queue() {
     let pipeline = r#"node = [{ id = "app", queue = "mac", run = "echo $WORKER > built" }]"#;
     let fleet = Fleet::new(&[("p/pipeline.toml", pipeline)], "");
