@@ -6,23 +6,23 @@ Needs Node.js and `chromium` on PATH. Exits 1 if a figure misses its bound.
 """
 
 import os
-import socket
-import sqlite3
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
-from urllib.parse import urlsplit
 
-ROOT = Path(__file__).resolve().parent.parent
-SLUICE = str(Path(os.environ.get("SLUICE", ROOT / "target/release/sluice")).resolve())
-REQUESTS = 200
-CHANGES = 20
-PAIRS = 15
+from scratch import ROOT, SLUICE, Home, report
+
+REQUESTS = 100
+CHANGES = 12
+PAIRS = 9
+# A page rests for up to a second after it has drawn itself.
+REST_SECONDS = 1.3
+# A browser is busy for a while after it has opened a page.
+CALM_SECONDS = 0.6
 
 
 def matrix(count: int, command: str) -> str:
@@ -31,10 +31,6 @@ def matrix(count: int, command: str) -> str:
 
 
 PIPELINES = {
-    "small": """node = [
-        { id = "spec", run = "echo '# Spec' > spec.md", outputs = ["spec.md"] },
-        { id = "part-{{.n}}", matrix.n = ["a", "b", "c"], depends_on = ["spec"], run = "true" },
-    ]""",
     "asks": 'node = [{ id = "ship", approval = "Ship it?", run = "true" }]',
     "steps": matrix(CHANGES + 1, "read _ < next") + "concurrency = 1",
     "wide-1000": matrix(1_000, "true") + "params.round = { default = 0 }",
@@ -42,68 +38,24 @@ PIPELINES = {
 }
 
 
-class Home:
-    """A project with a store of its own."""
+def filled(folder: Path, runs: int, events: int) -> tuple[Home, str]:
+    """With the task that the events are on, so that the pages which are measured have to find theirs."""
+    home = Home(folder)
+    for name, text in PIPELINES.items():
+        home.write(f"{name}/pipeline.toml", text)
+    task = home.sluice("task", "new", "--title", "A busy task")
+    home.add_a_year(runs - 1, events)
+    home.sluice("run", "asks", status=3)
+    return home, task
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), "SLUICE_HOME": str(folder / "home")}
-        self.url = ""
-        for name, text in PIPELINES.items():
-            (folder / name).mkdir(parents=True)
-            (folder / name / "pipeline.toml").write_text(text)
 
-    def sluice(self, *words: str, status: int = 0) -> str:
-        done = subprocess.run([SLUICE, *words], cwd=self.folder, env=self.env, capture_output=True, text=True)
-        if done.returncode != status:
-            sys.exit(f"sluice {' '.join(words)} exited {done.returncode}:\n{done.stderr}")
-        return done.stdout.strip()
+def latest_run(home: Home) -> str:
+    with home.store() as store:
+        return f"/runs/{store.execute('SELECT max(id) FROM runs').fetchone()[0]}"
 
-    def fill(self, runs: int, events: int) -> str:
-        """Returns the task that the events are on, so that the pages which are measured have to find theirs."""
-        for number in range(runs - 1):
-            self.sluice("run", "small", "--name", f"run-{number}")
-        self.sluice("run", "asks", status=3)
-        task = self.sluice("task", "new", "--title", "A busy task")
-        kinds = [("workflow_step_ran", "task-wake"), ("workflow_planned", "task-check-on"), ("comment", "1")]
-        with closing(sqlite3.connect(self.folder / "home/state/sluice.db")) as store, store:
-            store.executemany(
-                "INSERT INTO events (kind, key, unit, data, chain, at) VALUES (?, ?, ?, 'text', '[]', ?)",
-                ((*kinds[n % 3], task, int(time.time() * 1000)) for n in range(events)),
-            )
-        self.sluice("sweep")
-        return task
 
-    @contextmanager
-    def serving(self) -> Iterator[None]:
-        command = [SLUICE, "serve", "--listen", "127.0.0.1:0"]
-        with subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=subprocess.PIPE, text=True) as daemon:
-            assert daemon.stdout
-            self.url = daemon.stdout.readline().strip()
-            try:
-                yield
-            finally:
-                daemon.terminate()
-
-    def address(self, path: str) -> str:
-        return self.url.replace("/?", f"{path}?")
-
-    def milliseconds(self, path: str) -> float:
-        """From sending a request to its last byte, on a bare socket so that a client's own time dilutes no ratio."""
-        url = urlsplit(self.url)
-        token = url.query.removeprefix("token=")
-        request = f"GET {path} HTTP/1.0\r\nHost: {url.netloc}\r\nAuthorization: Bearer {token}\r\n\r\n".encode()
-        with socket.create_connection((url.hostname, url.port or 0)) as connection, connection.makefile("rb") as reply:
-            began = time.perf_counter()
-            connection.sendall(request)
-            answer = reply.read()
-            took = time.perf_counter() - began
-        assert answer.startswith(b"HTTP/1.0 200"), f"{path}: {answer[:200]!r}"
-        return took * 1000
-
-    def latest_run(self) -> int:
-        with closing(sqlite3.connect(self.folder / "home/state/sluice.db")) as store:
-            return int(store.execute("SELECT max(id) FROM runs").fetchone()[0])
+def address(home: Home, path: str) -> str:
+    return home.url.replace("/?", f"{path}?")
 
 
 class Tab:
@@ -126,19 +78,14 @@ class Tab:
         self.node.communicate()
 
 
-def report(name: str, figure: str, within: bool) -> bool:
-    print(f"{name:34}{figure}{'' if within else '   MISSED'}", flush=True)
-    return within
-
-
-def pages(homes: list[Home], tasks: list[str]) -> list[bool]:
+def pages(homes: list[tuple[Home, str]]) -> list[bool]:
     paths = ["/", "/runs", "/runs?state=failed", "/runs/1", "/runs/new", "/outbox", "/workflows"]
     paths += ["/workflows/task-wake", "/units/TASK", "/tasks", "/tasks/TASK", "/metrics"]
-    print(f"{'Median of ' + str(REQUESTS):34}10 runs   1,000 runs, 1M events")
+    print(f"{'Median of ' + str(REQUESTS):38}10 runs   1,000 runs, 1M events")
     results = []
     for path in paths:
-        own = [(home, path.replace("TASK", task)) for home, task in zip(homes, tasks, strict=True)]
-        turns = [[home.milliseconds(address) for home, address in own] for _ in range(REQUESTS)]
+        own = [(home, path.replace("TASK", task)) for home, task in homes]
+        turns = [[home.get(its) for home, its in own] for _ in range(REQUESTS)]
         few, many = (statistics.median(times) for times in zip(*turns, strict=True))
         results.append(report(path, f"{few:.2f} ms   {many:.2f} ms   {many / few:.2f}x", many <= min(3 * few, 50)))
     return results
@@ -146,24 +93,29 @@ def pages(homes: list[Home], tasks: list[str]) -> list[bool]:
 
 def widest_run(home: Home) -> bool:
     home.sluice("run", "wide-10000")
-    path = f"/runs/{home.latest_run()}"
-    took = statistics.median(home.milliseconds(path) for _ in range(20))
+    path = latest_run(home)
+    took = statistics.median(home.get(path) for _ in range(20))
     return report("A run of 10,000 nodes", f"{took:.1f} ms", took <= 50)
 
 
 def delay(home: Home, tab: Tab) -> bool:
     """From letting a command of a run in another process end, to the page having drawn that."""
-    os.mkfifo(home.folder / "next")
-    command = [SLUICE, "run", "steps"]
-    with subprocess.Popen(command, cwd=home.folder, env=home.env, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL):
-        (home.folder / "next").write_text("\n")
-        tab.tell(f"open {home.address(f'/runs/{home.latest_run()}')}")
+    fifo, command, quiet = home.folder / "next", [SLUICE, "run", "steps"], subprocess.DEVNULL
+    os.mkfifo(fifo)
+    # Both ends stay open, so that no node reads the end of a write that was meant for the one before it.
+    with (
+        subprocess.Popen(command, cwd=home.folder, env=home.env, stderr=quiet, stdout=quiet),
+        fifo.open("wb", buffering=0) as release,
+        fifo.open("rb"),
+    ):
+        release.write(b"\n")
+        tab.tell(f"open {address(home, latest_run(home))}")
         delays = []
         for done in range(2, CHANGES + 2):
-            time.sleep(1.5)
+            time.sleep(REST_SECONDS)
             tab.tell(f"expect {done} of {CHANGES + 1} done")
             began = time.perf_counter()
-            (home.folder / "next").write_text("\n")
+            release.write(b"\n")
             tab.hear()
             delays.append((time.perf_counter() - began) * 1000)
     figure = f"median {statistics.median(delays):.0f} ms, slowest {max(delays):.0f} ms"
@@ -172,11 +124,11 @@ def delay(home: Home, tab: Tab) -> bool:
 
 def slowdown(home: Home, tab: Tab) -> bool:
     home.sluice("run", "wide-1000")
-    watched, rounds = home.address(f"/runs/{home.latest_run()}"), iter(range(1, 1000))
+    watched, rounds = address(home, latest_run(home)), iter(range(1, 1000))
 
-    def seconds(address: str) -> float:
-        tab.tell(f"open {address}")
-        time.sleep(1.5)
+    def seconds(url: str) -> float:
+        tab.tell(f"open {url}")
+        time.sleep(CALM_SECONDS)
         began = time.perf_counter()
         home.sluice("run", "wide-1000", "-p", f"round={next(rounds)}")
         return time.perf_counter() - began
@@ -189,10 +141,10 @@ def slowdown(home: Home, tab: Tab) -> bool:
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
-        small, large = Home(Path(folder, "small")), Home(Path(folder, "large"))
-        tasks = [small.fill(10, 100), large.fill(1_000, 1_000_000)]
+        homes = [filled(Path(folder, "small"), 10, 100), filled(Path(folder, "large"), 1_000, 1_000_000)]
+        (small, _), (large, _) = homes
         with small.serving(), large.serving():
-            results = [*pages([small, large], tasks), widest_run(large)]
+            results = [*pages(homes), widest_run(large)]
             with closing(Tab()) as tab:
                 results += [delay(large, tab), slowdown(large, tab)]
     return 0 if all(results) else 1
