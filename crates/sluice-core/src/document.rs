@@ -27,7 +27,8 @@ impl<'a> Document<'a> {
         let (root, errors) = DeTable::parse_recoverable(&source.text);
         for error in errors {
             let span = Span { source: source.clone(), range: error.span().unwrap_or(0..0) };
-            report.add(Diagnostic::new(format!("not valid TOML: {}", error.message())).at(span));
+            let help = pasting_trace(&span);
+            report.add(Diagnostic { help, ..Diagnostic::new(format!("not valid TOML: {}", error.message())).at(span) });
         }
         Self { source, root, report }
     }
@@ -35,6 +36,19 @@ impl<'a> Document<'a> {
     pub fn root(&self) -> Table<'_> {
         Table::new(self.root.get_ref(), Place { source: self.source, report: self.report }, 0..0)
     }
+}
+
+/// Text that was pasted from a page or a chat has characters that look right and are not.
+fn pasting_trace(Span { source, range }: &Span) -> Option<String> {
+    let mut faulty = source.text.get(range.start..)?.chars().take(range.len().max(1));
+    faulty.find_map(|character| match character {
+        '“' | '”' | '‘' | '’' => Some("these are curly quotes; type straight ones".to_owned()),
+        '`' => Some("if this is a Markdown fence, delete its line".to_owned()),
+        _ if !character.is_ascii() && (character.is_whitespace() || matches!(character, '\u{200b}' | '\u{feff}')) => {
+            Some(format!("this is the invisible character U+{:04X}; type a plain space instead", u32::from(character)))
+        }
+        _ => None,
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -279,6 +293,24 @@ mod tests {
             let text = Document::parse(&source, &report).root().get("a").unwrap().text().unwrap();
             let at = text.value.find('X').unwrap();
             assert_eq!(&source.text[text.locate(at..at + 1).range], "X", "{toml}");
+        }
+    }
+
+    #[test]
+    fn a_character_that_only_looks_right_is_named() {
+        let pasted = [
+            ("a\u{a0}= 1", "U+00A0"),
+            ("a =\u{a0}'x'", "U+00A0"),
+            ("\u{a0}\u{a0}a = 1", "U+00A0"),
+            ("[a]\n\u{200b}b = 1", "U+200B"),
+            ("a = “x y”", "curly quotes"),
+            ("```toml\na = 1\n```", "Markdown fence"),
+        ];
+        for (toml, cause) in pasted {
+            let (source, report) = (Source::new("f", toml), Report::default());
+            Document::parse(&source, &report);
+            let problems = report.finish(()).unwrap_err().to_string();
+            assert!(problems.contains(cause), "{toml}: {problems}");
         }
     }
 

@@ -87,6 +87,9 @@ fn fenced(head: &[u8]) -> Result<Option<(&[u8], usize)>, String> {
         match (opening, line.trim_ascii_end()) {
             (None, b"") => {}
             (None, b"---") => opening = Some((offset + line.len(), number)),
+            (None, first) if first.starts_with(b"---\r") => {
+                return Err(format!("line {number}: the lines end in CR alone; save the file with LF or CRLF"));
+            }
             (None, _) => return Ok(None),
             (Some((start, number)), b"---" | b"...") if !cut_short => return Ok(Some((&head[start..offset], number))),
             (Some(_), _) => {}

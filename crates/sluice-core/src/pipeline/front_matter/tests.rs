@@ -56,6 +56,7 @@ fn what_cannot_be_read_names_its_line_and_never_passes() {
         ("just words", "line 2: the front matter must be lines of `key: value`"),
     ]);
     assert!(verdict("\n---\nstatus: done\ntitle: a: b\n---\n").starts_with("line 4: not valid YAML"));
+    assert!(verdict("---\rstatus: done\r---\r").starts_with("line 1: the lines end in CR alone"));
     assert_eq!(verdict("---\nstatus: done\n"), "line 1: the front matter has no closing `---`");
     assert_eq!(verdict(b"---\nstatus: done\nby: \xe9\n---\n"), "line 3: the front matter is not UTF-8 text");
 }
