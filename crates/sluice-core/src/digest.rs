@@ -39,6 +39,12 @@ impl Digest {
     pub fn short(self) -> String {
         format!("{:08x}", self.0 >> 96)
     }
+
+    /// Several times quicker than `{:032x}`, and a record holds many.
+    fn with_hex<T>(self, then: impl FnOnce(&str) -> T) -> T {
+        let digits = self.to_bytes().map(|byte| [byte >> 4, byte & 15].map(|half| b"0123456789abcdef"[half as usize]));
+        then(str::from_utf8(digits.as_flattened()).unwrap_or_default())
+    }
 }
 
 impl From<blake3::Hash> for Digest {
@@ -56,7 +62,7 @@ impl From<u32> for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:032x}", self.0)
+        self.with_hex(|hex| f.write_str(hex))
     }
 }
 
@@ -72,7 +78,7 @@ impl std::str::FromStr for Digest {
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        self.with_hex(|hex| serializer.serialize_str(hex))
     }
 }
 

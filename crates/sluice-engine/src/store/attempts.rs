@@ -7,6 +7,7 @@ use serde::Serialize;
 use sluice_core::agent::Ending;
 use sluice_core::budget::Usage;
 
+use super::sql::{FromRow, change, query, select};
 use super::{Json, Millis, sessions};
 use crate::process::ProcessId;
 
@@ -36,13 +37,13 @@ pub fn begin(db: &Connection, run: i64, attempt: &Attempt) -> Result<i64> {
 
 pub fn note_progress(db: &Connection, id: i64, action: Option<&str>, process: Option<ProcessId>) -> Result<()> {
     let sql = "UPDATE attempts SET action = coalesce(?, action), process = ? WHERE id = ?";
-    Ok(db.prepare_cached(sql)?.execute(params![action, process.map(Json), id]).map(drop)?)
+    change(db, sql, params![action, process.map(Json), id])
 }
 
 pub fn charge(db: &Connection, id: i64, usage: Usage) -> Result<()> {
     let sql = "UPDATE attempts SET tokens = tokens + ?, cost = cost + ? WHERE id = ?";
     let tokens = u32::try_from(usage.tokens).unwrap_or(u32::MAX);
-    Ok(db.prepare_cached(sql)?.execute(params![tokens, usage.cost, id]).map(drop)?)
+    change(db, sql, params![tokens, usage.cost, id])
 }
 
 pub fn end(db: &Connection, id: i64, rate: f64, ending: &Ending, now: Timestamp) -> Result<()> {
@@ -52,22 +53,22 @@ pub fn end(db: &Connection, id: i64, rate: f64, ending: &Ending, now: Timestamp)
         Ending::Failed(why) | Ending::Unusable(why) | Ending::Quota { message: why, .. } => Some(why.as_str()),
     };
     let sql = "UPDATE attempts SET ended_at = ?, rate = ?, action = ?, process = NULL WHERE id = ?";
-    Ok(db.prepare_cached(sql)?.execute(params![Millis(now), rate, why, id]).map(drop)?)
+    change(db, sql, params![Millis(now), rate, why, id])
 }
 
 /// The processes of the attempts that never ended.
 pub fn processes(db: &Connection, run: i64) -> Result<Vec<ProcessId>> {
-    let mut select = db.prepare_cached("SELECT process FROM attempts WHERE run = ? AND process IS NOT NULL")?;
-    Ok(select.query_map([run], |row| Ok(row.get::<_, Json<_>>(0)?.0))?.collect::<Result<_, _>>()?)
+    let sql = "SELECT process FROM attempts WHERE run = ? AND process IS NOT NULL";
+    query(db, sql, [run], |row| Ok(row.get::<_, Json<_>>(0)?.0))
 }
 
 /// Ends what a crash cut off, once its processes are stopped.
 pub fn abandon(db: &Connection, run: i64, chain: &[String], now: Timestamp) -> Result<()> {
     let sql =
         "UPDATE attempts SET ended_at = ?, action = 'interrupted', process = NULL WHERE run = ? AND ended_at IS NULL";
-    db.execute(sql, params![Millis(now), run])?;
-    let mut select = db.prepare("SELECT id FROM sessions WHERE run = ? AND state = 'active'")?;
-    let active: Vec<i64> = select.query_map([run], |row| row.get(0))?.collect::<Result<_, _>>()?;
+    change(db, sql, params![Millis(now), run])?;
+    let active: Vec<i64> =
+        query(db, "SELECT id FROM sessions WHERE run = ? AND state = 'active'", [run], |row| row.get(0))?;
     active.into_iter().try_for_each(|session| sessions::vacate(db, session, chain, now))
 }
 
@@ -83,24 +84,25 @@ pub fn session_of(db: &Connection, run: i64, node: &str, runtime_id: Option<&str
 
 /// Oldest first, of one node or of all.
 pub fn of_run(db: &Connection, run: i64, node: Option<&str>) -> Result<Vec<Attempt>> {
-    let mut select = db.prepare_cached(
-        "SELECT node, number, model, why, started_at, ended_at, rate, tokens, cost, action
-         FROM attempts WHERE run = ?1 AND (?2 IS NULL OR node = ?2) ORDER BY id",
-    )?;
-    Ok(select.query_map(params![run, node], attempt)?.collect::<Result<_, _>>()?)
+    select(db, "run = ?1 AND (?2 IS NULL OR node = ?2) ORDER BY id", params![run, node])
 }
 
-/// By place, since finding a column by its name takes longer than reading it, and a run can have very many.
-fn attempt(row: &Row) -> rusqlite::Result<Attempt> {
-    Ok(Attempt {
-        node: row.get(0)?,
-        number: row.get(1)?,
-        model: row.get(2)?,
-        why: row.get(3)?,
-        started_at: row.get::<_, Millis>(4)?.0,
-        ended_at: row.get::<_, Option<Millis>>(5)?.map(|time| time.0),
-        rate: row.get(6)?,
-        usage: Usage { tokens: row.get::<_, i64>(7)?.unsigned_abs(), cost: row.get(8)? },
-        action: row.get(9)?,
-    })
+impl FromRow for Attempt {
+    const SELECT: &str =
+        "SELECT node, number, model, why, started_at, ended_at, rate, tokens, cost, action FROM attempts";
+
+    /// By place, since finding a column by its name takes longer than reading it, and a run can have very many.
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            node: row.get(0)?,
+            number: row.get(1)?,
+            model: row.get(2)?,
+            why: row.get(3)?,
+            started_at: row.get::<_, Millis>(4)?.0,
+            ended_at: row.get::<_, Option<Millis>>(5)?.map(|time| time.0),
+            rate: row.get(6)?,
+            usage: Usage { tokens: row.get::<_, i64>(7)?.unsigned_abs(), cost: row.get(8)? },
+            action: row.get(9)?,
+        })
+    }
 }

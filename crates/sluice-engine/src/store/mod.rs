@@ -51,6 +51,9 @@ const MIGRATIONS: &[&[&str]] = &[
     &[include_str!("schema/format-2.sql")],
 ];
 
+/// SQLite's default for `wal_autocheckpoint`.
+const FOLDED_AT_PAGES: u32 = 1000;
+
 pub struct Store {
     connection: Connection,
     home: Home,
@@ -123,6 +126,18 @@ impl Store {
     }
 }
 
+/// SQLite starts its log afresh at the first write after it has folded it, but forgets that it has when the last
+/// process leaves. Without this, commands that each write once would make the log, and their start, ever longer.
+impl Drop for Store {
+    fn drop(&mut self) {
+        let db = &self.connection;
+        let pages_in_log = || db.query_row("PRAGMA wal_checkpoint(NOOP)", [], |row| row.get::<_, u32>(1));
+        if db.total_changes() > 0 && pages_in_log().is_ok_and(|pages| pages >= FOLDED_AT_PAGES) {
+            let _ = db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
+        }
+    }
+}
+
 fn connect(path: &Path) -> Result<Connection> {
     if !path.exists() {
         create(path)?;
@@ -132,6 +147,8 @@ fn connect(path: &Path) -> Result<Connection> {
     connection.set_prepared_statement_cache_capacity(128);
     // The log is folded into the file as it grows. Doing so at every exit too would cost each command two syncs.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    // Otherwise a statement that meets a partial index, or has a `LIMIT ?`, is compiled anew for each value.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     migrate(&mut connection)?;
     connection.pragma_update(None, "synchronous", "NORMAL")?;
     Ok(connection)
@@ -142,6 +159,8 @@ fn connect(path: &Path) -> Result<Connection> {
 fn create(path: &Path) -> Result<()> {
     let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     let mut connection = Connection::open(file.path())?;
+    // Most commits change a few short rows, and each writes whole pages to the log.
+    connection.pragma_update(None, "page_size", 2048)?;
     connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")?;
     migrate(&mut connection)?;
     connection.pragma_update(None, "journal_mode", "WAL")?;

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use rusqlite::{Connection, Row, params};
 use sluice_core::digest::Digest;
 use sluice_core::pipeline::record::Record;
 use sluice_core::pipeline::run::{RunStatus, Spending};
 
+use super::sql::{FromRow, change, changed, json, query, select, value};
 use super::{Json, Millis, Word};
 use crate::process::ProcessId;
 use crate::run::{Identity, Invocation, Request, Shape, Summary};
@@ -56,12 +57,11 @@ pub struct Opening<'a> {
 /// Takes a run for a process, creating it if it is new.
 pub fn open(db: &Connection, opening: &Opening, now: Timestamp) -> Result<i64> {
     let Opening { request, identity, writer, spending, owner } = opening;
-    let mut insert = db.prepare_cached(
+    let sql =
         "INSERT INTO runs (project, name, folder, identity, invocation, writer, unit, status, owner, stopping, spending,
          summary, started_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'running', ?8, 0, ?9, ?10, ?11)
          ON CONFLICT DO UPDATE SET folder = ?3, identity = ?4, invocation = ?5, status = 'running', owner = ?8,
-         stopping = 0, spending = ?9, summary = ?10, manifest = NULL, started_at = ?11, ended_at = NULL RETURNING id",
-    )?;
+         stopping = 0, spending = ?9, summary = ?10, manifest = NULL, started_at = ?11, ended_at = NULL RETURNING id";
     let values = params![
         text(&request.project),
         request.pipeline.run_name,
@@ -75,7 +75,7 @@ pub fn open(db: &Connection, opening: &Opening, now: Timestamp) -> Result<i64> {
         Json(Summary { limits: request.limits, ..Summary::default() }),
         Millis(now)
     ];
-    Ok(insert.query_row(values, |row| row.get(0))?)
+    value(db, sql, values)
 }
 
 pub fn close(db: &Connection, id: i64, manifest: Option<Digest>, now: Timestamp) -> Result<()> {
@@ -101,15 +101,15 @@ pub fn set_spending(db: &Connection, id: i64, spending: Spending) -> Result<()> 
 }
 
 pub fn ask_to_stop(db: &Connection, id: i64) -> Result<bool> {
-    Ok(db.execute("UPDATE runs SET stopping = 1 WHERE id = ? AND owner IS NOT NULL", [id])? > 0)
+    changed(db, "UPDATE runs SET stopping = 1 WHERE id = ? AND owner IS NOT NULL", [id])
 }
 
 pub fn is_asked_to_stop(db: &Connection, id: i64) -> Result<bool> {
-    Ok(db.prepare_cached("SELECT stopping FROM runs WHERE id = ?")?.query_row([id], |row| row.get(0))?)
+    value(db, "SELECT stopping FROM runs WHERE id = ?", [id])
 }
 
 pub fn decided_gates(db: &Connection, id: i64) -> Result<u32> {
-    Ok(db.prepare_cached(&format!("SELECT ({DECIDED}) FROM runs WHERE id = ?"))?.query_row([id], |row| row.get(0))?)
+    value(db, &format!("SELECT ({DECIDED}) FROM runs WHERE id = ?"), [id])
 }
 
 pub fn has_unheard_decisions(db: &Connection, id: i64) -> Result<bool> {
@@ -122,7 +122,8 @@ pub fn note_heard(db: &Connection, id: i64, decided: u32) -> Result<()> {
 
 /// The runs that a person started and that have not heard of a decision, with no process to hear it.
 pub fn resumable(db: &Connection) -> Result<Vec<i64>> {
-    let waiting = select(db, &format!("status IN ('waiting', 'failed') AND unit IS NULL AND heard < ({DECIDED})"), [])?;
+    let waiting: Vec<RunRow> =
+        select(db, &format!("status IN ('waiting', 'failed') AND unit IS NULL AND heard < ({DECIDED})"), [])?;
     Ok(waiting.into_iter().filter(|row| !row.is_live()).map(|row| row.id).collect())
 }
 
@@ -172,8 +173,7 @@ pub fn set_graph(db: &Connection, run: i64, shapes: &[Shape]) -> Result<()> {
 }
 
 pub fn graph(db: &Connection, run: i64) -> Result<Vec<Shape>> {
-    let mut select = db.prepare_cached("SELECT shapes FROM graphs WHERE run = ?")?;
-    Ok(select.query_row([run], |row| row.get::<_, Json<_>>(0)).optional()?.map(|shapes| shapes.0).unwrap_or_default())
+    Ok(json(db, "SELECT shapes FROM graphs WHERE run = ?", [run])?.unwrap_or_default())
 }
 
 pub fn set_record(db: &Connection, run: i64, node: &str, record: &Record) -> Result<()> {
@@ -187,14 +187,13 @@ pub fn replace_records(db: &Connection, run: i64, records: &HashMap<String, Reco
 }
 
 pub fn record(db: &Connection, run: i64, node: &str) -> Result<Option<Record>> {
-    let mut select = db.prepare_cached("SELECT record FROM nodes WHERE run = ? AND node = ?")?;
-    Ok(select.query_row(params![run, node], |row| Ok(row.get::<_, Json<_>>(0)?.0)).optional()?)
+    json(db, "SELECT record FROM nodes WHERE run = ? AND node = ?", params![run, node])
 }
 
 pub fn records(db: &Connection, run: i64) -> Result<HashMap<String, Record>> {
-    let mut select = db.prepare_cached("SELECT node, record FROM nodes WHERE run = ?")?;
-    let records = select.query_map([run], |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)))?;
-    Ok(records.collect::<Result<_, _>>()?)
+    query(db, "SELECT node, record FROM nodes WHERE run = ?", [run], |row| {
+        Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0))
+    })
 }
 
 pub fn claim(db: &Connection, project: &Path, path: &str, run: i64) -> Result<()> {
@@ -203,39 +202,35 @@ pub fn claim(db: &Connection, project: &Path, path: &str, run: i64) -> Result<()
 }
 
 pub fn claimed_by_others(db: &Connection, project: &Path, run: Option<i64>) -> Result<HashSet<String>> {
-    let mut select = db.prepare_cached("SELECT path FROM claims WHERE project = ? AND run IS NOT ?")?;
-    Ok(select.query_map(params![text(project), run], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    query(db, "SELECT path FROM claims WHERE project = ? AND run IS NOT ?", params![text(project), run], |row| {
+        row.get(0)
+    })
 }
 
 fn text(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }
 
-fn change(db: &Connection, sql: &str, params: impl Params) -> Result<()> {
-    Ok(db.prepare_cached(sql)?.execute(params).map(drop)?)
-}
+impl FromRow for RunRow {
+    const SELECT: &str = "SELECT * FROM runs";
 
-fn select(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<RunRow>> {
-    let mut select = db.prepare_cached(&format!("SELECT * FROM runs WHERE {condition}"))?;
-    Ok(select.query_map(params, run)?.collect::<Result<_, _>>()?)
-}
-
-fn run(row: &Row) -> rusqlite::Result<RunRow> {
-    Ok(RunRow {
-        id: row.get("id")?,
-        project: row.get::<_, String>("project")?.into(),
-        name: row.get("name")?,
-        folder: row.get::<_, String>("folder")?.into(),
-        identity: row.get::<_, Json<_>>("identity")?.0,
-        invocation: row.get::<_, Json<_>>("invocation")?.0,
-        writer: row.get("writer")?,
-        unit: row.get("unit")?,
-        status: row.get::<_, Word<_>>("status")?.0,
-        owner: row.get::<_, Option<Json<_>>>("owner")?.map(|owner| owner.0),
-        spending: row.get::<_, Json<_>>("spending")?.0,
-        summary: row.get::<_, Json<_>>("summary")?.0,
-        manifest: row.get::<_, Option<Json<_>>>("manifest")?.map(|stamp| stamp.0),
-        started_at: row.get::<_, Millis>("started_at")?.0,
-        ended_at: row.get::<_, Option<Millis>>("ended_at")?.map(|time| time.0),
-    })
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            id: row.get("id")?,
+            project: row.get::<_, String>("project")?.into(),
+            name: row.get("name")?,
+            folder: row.get::<_, String>("folder")?.into(),
+            identity: row.get::<_, Json<_>>("identity")?.0,
+            invocation: row.get::<_, Json<_>>("invocation")?.0,
+            writer: row.get("writer")?,
+            unit: row.get("unit")?,
+            status: row.get::<_, Word<_>>("status")?.0,
+            owner: row.get::<_, Option<Json<_>>>("owner")?.map(|owner| owner.0),
+            spending: row.get::<_, Json<_>>("spending")?.0,
+            summary: row.get::<_, Json<_>>("summary")?.0,
+            manifest: row.get::<_, Option<Json<_>>>("manifest")?.map(|stamp| stamp.0),
+            started_at: row.get::<_, Millis>("started_at")?.0,
+            ended_at: row.get::<_, Option<Millis>>("ended_at")?.map(|time| time.0),
+        })
+    }
 }

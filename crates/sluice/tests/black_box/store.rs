@@ -34,3 +34,16 @@ fn a_damaged_store_is_reported_and_left_untouched() {
     sandbox.write(&path, &damage).sluice(&["gates"]).exits(1).says("$ROOT/home/state/sluice.db");
     assert_eq!(sandbox.read(&path), damage);
 }
+
+#[test]
+fn commands_that_each_write_once_do_not_grow_the_log_for_ever() {
+    let sandbox = Sandbox::new();
+    sandbox.write("brief.md", "x".repeat(60_000));
+    let log_after_a_command = |number: u32| {
+        sandbox.sluice(&["task", "new", "--title", &format!("t{number}"), "--brief-file", "brief.md"]).exits(0);
+        fs::metadata(sandbox.home.join("state/sluice.db-wal")).map_or(0, |log| log.len())
+    };
+    let sizes: Vec<u64> = (0..60).map(log_after_a_command).collect();
+    assert!(!sizes.is_sorted() && sizes.iter().all(|size| *size < 5 << 20), "{sizes:?}");
+    assert_eq!(sandbox.sluice(&["task", "list", "--json"]).json().as_array().unwrap().len(), 60);
+}
