@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use rustix::process::{Pid, getsid};
+use nix::unistd::{Pid, getsid};
 use sluice_core::digest::Digest;
 
 use super::{Process, ProcessId};
@@ -21,7 +21,7 @@ fn row(line: &str) -> Option<Process> {
     let (pid, parent, group) = (number()?, number()?, number()?);
     let zombie = fields.next()?.starts_with('Z');
     let started = u64::from_str_radix(&Digest::of_fields(fields).short(), 16).ok()?;
-    let session = getsid(Pid::from_raw(pid)).map_or(0, |session| session.as_raw_pid().unsigned_abs().into());
+    let session = getsid(Some(Pid::from_raw(pid))).map_or(0, |session| session.as_raw().unsigned_abs().into());
     Some(Process { id: ProcessId { pid, started, session }, parent, group, zombie })
 }
 
@@ -46,4 +46,16 @@ pub fn return_memory() {}
 
 pub fn children() -> Option<Vec<i32>> {
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{own_pid, platform};
+
+    #[test]
+    fn ps_agrees_with_this_platform_about_this_process() {
+        let (ours, native) = (super::process(own_pid()).unwrap(), platform::process(own_pid()).unwrap());
+        assert_eq!((ours.parent, ours.group, ours.zombie), (native.parent, native.group, false));
+        assert!(super::processes().iter().any(|process| process.id == ours.id));
+    }
 }
