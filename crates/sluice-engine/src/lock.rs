@@ -28,11 +28,15 @@ impl Lock {
 
     /// `None` if it is held.
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
-        let file = open(path).with_context(|| failed(path))?;
+        open(path).and_then(Self::try_on).with_context(|| failed(path))
+    }
+
+    /// The same for a file or a folder that is open already.
+    pub fn try_on(file: File) -> std::io::Result<Option<Self>> {
         match file.try_lock() {
             Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error).with_context(|| failed(path)),
+            Err(TryLockError::Error(error)) => Err(error),
         }
     }
 }

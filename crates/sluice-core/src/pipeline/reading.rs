@@ -55,6 +55,8 @@ pub struct Look {
     pub shielded: bool,
     /// The files that it has edited.
     pub edited: Vec<String>,
+    /// Counts what may have changed a file, such as an attempt's end. Until it moves, a tree need not be walked again.
+    pub news: u64,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -11,6 +11,8 @@ use super::reading::{File, Reading};
 use crate::budget::Usage;
 use crate::digest::Digest;
 
+const HIGHEST_COUNT: u32 = 1 << 20;
+
 #[derive(
     Debug,
     Clone,
@@ -123,12 +125,19 @@ impl Record {
     }
 
     /// Drops what holds only where the record was made. File times mean nothing in another checkout, and an approval
-    /// is never taken from a file that an agent could have written.
+    /// is never taken from a file that an agent could have written. Nor is a count that no run could reach.
     pub fn import(mut self) -> Self {
         (self.approval, self.asked) = (None, None);
-        if let Some(due) = self.due.as_mut().filter(|due| due.standing == Standing::Running) {
-            due.standing = Standing::Failed;
+        let Self { resume_count, dispatches, epoch, passes, generation, rulings, due, .. } = &mut self;
+        let mut counts = vec![resume_count, dispatches, epoch, passes, generation, rulings];
+        if let Some(Due { standing, effort, .. }) = due.as_deref_mut() {
+            counts.extend([&mut effort.attempts, &mut effort.stalls]);
+            if *standing == Standing::Running {
+                *standing = Standing::Failed;
+            }
         }
+        counts.into_iter().for_each(|count| *count = HIGHEST_COUNT.min(*count));
+        self.millis = self.millis.min(u32::MAX.into());
         self
     }
 

@@ -34,6 +34,7 @@ use crate::home::{Home, create_private};
 use crate::run::Request;
 use crate::run::files::{self, Files, Purpose};
 use crate::run::site::{Entry, Site};
+use crate::run::walks::Walks;
 
 /// Ignored folders that tools fill by themselves, beside those that the user's configuration calls disposable.
 const CACHES: [&str; 12] = [
@@ -63,6 +64,7 @@ pub(crate) struct Isolated {
     at_home: HomeFiles,
     pool: Pool,
     files: Files,
+    walks: Walks,
     disposable: Vec<String>,
     books: Mutex<Books>,
 }
@@ -105,6 +107,7 @@ impl Isolated {
             tip_directory: mirror.directory.clone(),
             mirror: mirror.into(),
             files: Files::of(request),
+            walks: Walks::default(),
             run,
             dry,
             branch,
@@ -193,9 +196,13 @@ impl Site for Isolated {
         };
         let mirror = self.mirror.read().await;
         let outputs = self.outputs(node, own.as_ref().unwrap_or(&mirror.directory), look.front).await?;
-        let mut inputs = self.files.list(&mirror.directory, &node.inputs, Purpose::Inputs).await?;
-        inputs.extend(self.at_home.inputs(&self.files, &node.inputs, &mirror.directory).await?);
-        Ok(Reading { outputs, inputs: inputs.into(), edited: self.files.named(&mirror.directory, &look.edited).await? })
+        let walk = async {
+            let mut inputs = self.files.list(&mirror.directory, &node.inputs, Purpose::Inputs).await?;
+            inputs.extend(self.at_home.inputs(&self.files, &node.inputs, &mirror.directory).await?);
+            Ok(inputs)
+        };
+        let inputs = self.walks.inputs(look, walk).await?;
+        Ok(Reading { outputs, inputs, edited: self.files.named(&mirror.directory, &look.edited).await? })
     }
 
     async fn enter(&self, entry: &Entry) -> Result<PathBuf> {
@@ -238,7 +245,7 @@ impl Site for Isolated {
         landing.await.unwrap_or_else(|error| Landing::Failed(format!("its work cannot be committed: {error:#}")))
     }
 
-    fn release(&self, node: &str, _succeeded: bool) {
+    fn release(&self, node: &str) {
         let vacated = |worktree: Shared| {
             let Ok(mut worktree) = worktree.try_lock() else { return false };
             worktree.claim.as_ref().is_some_and(|claim| claim.landing.is_some()) && worktree.vacate().is_ok()

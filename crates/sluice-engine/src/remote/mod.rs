@@ -11,8 +11,6 @@ mod relay;
 mod tickets;
 pub mod transfer;
 
-use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -36,7 +34,6 @@ use crate::git::{Commit, Git, Project};
 use crate::home::Home;
 use crate::run::Request;
 use crate::run::site::Entry;
-use crate::store::{Store, runs};
 
 /// How long a stopped attempt has to send back its work and its last usage.
 const GRACE: Duration = Duration::from_secs(10);
@@ -46,9 +43,6 @@ pub(crate) struct Remote {
     address: Option<String>,
     url: String,
     run: String,
-    project: PathBuf,
-    limits: Limits,
-    store: Mutex<Store>,
     packer: Packer,
     tickets: Tickets,
     relay: OnceCell<Relay>,
@@ -60,6 +54,7 @@ pub(crate) struct Errand<'a> {
     /// What the attempt is made from. One that is already under way on the same basis is followed, not repeated.
     pub basis: Digest,
     pub model: Option<String>,
+    pub budget_left: Limits,
 }
 
 impl Remote {
@@ -91,9 +86,6 @@ impl Remote {
             address: workers.temporal,
             url,
             run: request.pipeline.run_name.clone(),
-            project: request.project.clone(),
-            limits: request.limits,
-            store: Store::open(home)?.into(),
             packer: Packer::new(project, config, request),
             tickets: Tickets::open(request.folder.0.join("remote"))?,
             relay: OnceCell::new(),
@@ -145,7 +137,7 @@ impl Remote {
             let open = match earlier.take() {
                 Some(open) => open,
                 None => {
-                    let Some(order) = stop.run_until_cancelled(self.send(&parcel, &job, &node.id, queue)).await else {
+                    let Some(order) = stop.run_until_cancelled(self.send(&parcel, &job, &errand, queue)).await else {
                         return Ok(stopped);
                     };
                     let (order, tree) = order?;
@@ -173,7 +165,13 @@ impl Remote {
     }
 
     /// Pushes a snapshot. Returns the order for it, and its tree.
-    async fn send(&self, parcel: &parcel::Plan, job: &Job, node: &str, queue: &str) -> Result<(Order, String)> {
+    async fn send(
+        &self,
+        parcel: &parcel::Plan,
+        job: &Job,
+        errand: &Errand<'_>,
+        queue: &str,
+    ) -> Result<(Order, String)> {
         let Commit { id: commit, tree } = self.packer.pack(parcel).await?;
         let snapshot = Pushed { reference: format!("{}/{commit:.12}", self.refs()), commit };
         transfer::send(&self.git(), &self.url, Some(&snapshot), &self.tickets.take_spent()).await?;
@@ -183,19 +181,12 @@ impl Remote {
             snapshot,
             project: self.packer.project.prefix.clone(),
             queue: queue.to_owned(),
-            seat: self.tickets.seat(node).filter(|_| resume_of(job).is_some()),
+            seat: self.tickets.seat(&errand.entry.node.id).filter(|_| resume_of(job).is_some()),
             timeout: job.timeout.unsigned_abs(),
             // A check costs nothing, and runs even after the budget is spent.
-            allowance: if let Work::Agent(_) = job.work { self.budget_left()? } else { Limits::default() },
+            allowance: if let Work::Agent(_) = job.work { errand.budget_left } else { Limits::default() },
         };
         Ok((order, tree))
-    }
-
-    /// A run stores what it has spent before it starts an attempt.
-    fn budget_left(&self) -> Result<Limits> {
-        let store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
-        let run = runs::named(store.read(), &self.project, &self.run)?.context("the run is not in the store")?;
-        Ok(self.limits.less(run.spending.used))
     }
 
     /// The result of the node's attempt is in the store, so no later start will ask for it.

@@ -1,6 +1,6 @@
 //! The loop of a run: hands events to the core's machine, stores what changed, and only then carries out its actions.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +10,6 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use sluice_core::agent::AgentKind;
-use sluice_core::diagnostic::Problems;
 use sluice_core::digest::Digest;
 use sluice_core::pipeline::definition::{NodeId, Work};
 use sluice_core::pipeline::reading::{Listing, Reading};
@@ -23,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 use super::books::Entry;
 use super::job::Workshop;
 use super::watch::Watch;
-use super::{Observer, Run, folder};
+use super::{Observer, Run, folder, preflight};
 use crate::attempt::Signal;
 use crate::bell::Listener;
 use crate::store::attempts::{self, Attempt};
@@ -136,7 +135,10 @@ impl<'a> Driver<'a> {
             let mut moved = !actions.is_empty();
             actions.into_iter().for_each(|action| self.take(action));
             if !self.launches.is_empty() || !self.landings.is_empty() {
-                self.check_agents().await?;
+                // A run with nothing to do never gets here, and so starts no runtime.
+                if !std::mem::replace(&mut self.agents_checked, true) {
+                    preflight::check(&self.shop, &self.run.machine, &self.run.request).await?;
+                }
                 self.start();
             }
             while let Some(Some(event)) = self.tasks.next().now_or_never() {
@@ -189,42 +191,6 @@ impl<'a> Driver<'a> {
             Action::Reshaped => self.run.books.iter_mut().for_each(|books| books.reshaped = true),
             Action::Tell(remark) => self.observer.remark(&remark),
         }
-    }
-
-    /// Refuses what could only fail or overspend. A run with nothing to do never gets here, and so starts no runtime.
-    async fn check_agents(&mut self) -> Result<()> {
-        if std::mem::replace(&mut self.agents_checked, true) {
-            return Ok(());
-        }
-        let (machine, request) = (&self.run.machine, &self.run.request);
-        let (mut needs, mut remote) = (HashMap::new(), None);
-        for node in machine.shown().filter(|id| machine.is_wanted(*id)).map(|id| machine.node(id)) {
-            // A worker checks its own agents.
-            if let Some(workers) = self.shop.remote_for(node) {
-                remote = Some(workers);
-                continue;
-            }
-            let work = if let Work::ForEach(fan) = &node.work { &fan.work } else { &node.work };
-            let Work::Agent(work) = work else { continue };
-            for model in [&work.model].into_iter().chain(&work.high) {
-                needs.entry((&work.agent.name, model, &work.persona)).or_insert(&work.agent);
-            }
-        }
-        let (mut problems, mut said) = (Vec::new(), HashSet::new());
-        for ((_, model, persona), agent) in needs {
-            let checked = self.shop.agents.check(
-                agent,
-                model.as_deref(),
-                persona.as_deref(),
-                &request.project,
-                request.needs_prices,
-            );
-            problems.extend(checked.await.err().filter(|problem| said.insert(problem.message.clone())));
-        }
-        if let Some(remote) = remote {
-            problems.extend(remote.check().await.err());
-        }
-        if problems.is_empty() { Ok(()) } else { Err(Problems(problems).into()) }
     }
 
     fn start(&mut self) {
@@ -299,10 +265,9 @@ impl<'a> Driver<'a> {
         let committed = books.commit(&run.machine, Timestamp::now());
         if committed.is_ok() {
             for node in self.releases.drain(..) {
-                let id = run.machine.find(&node);
-                if id.is_none_or(|id| !run.machine.is_landing(id)) {
+                if run.machine.find(&node).is_none_or(|id| !run.machine.is_landing(id)) {
                     self.shop.remote.iter().for_each(|remote| remote.release(&node));
-                    self.shop.site.release(&node, id.is_some_and(|id| run.machine.record(id).due.is_none()));
+                    self.shop.site.release(&node);
                 }
             }
         }

@@ -1,12 +1,11 @@
 //! Reads and hashes a node's files below some root. It decides nothing about them.
 
-use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use ignore::WalkBuilder;
@@ -14,7 +13,7 @@ use sluice_core::digest::Digest;
 use sluice_core::pipeline::definition::Node;
 use sluice_core::pipeline::front_matter;
 use sluice_core::pipeline::globs::{self, Globs};
-use sluice_core::pipeline::reading::{self, File, Inputs, Listing, Look, Reading};
+use sluice_core::pipeline::reading::{self, File, Listing};
 use tokio::sync::Semaphore;
 
 use super::Request;
@@ -35,12 +34,7 @@ struct Shared {
     known: Known,
     dry: bool,
     readers: Semaphore,
-    /// The walks of `inputs` that someone is waiting for.
-    walks: Mutex<HashMap<Vec<String>, Weak<LastWalk>>>,
 }
-
-/// When it began, and what it found.
-type LastWalk = tokio::sync::Mutex<Option<(Instant, Inputs)>>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -52,7 +46,7 @@ pub enum Purpose {
 impl Files {
     pub fn of(request: &Request) -> Self {
         let (known, readers) = (Known::kept_in(request.folder.digests()), Semaphore::new(READERS));
-        Self(Arc::new(Shared { known, dry: request.dry, readers, walks: Mutex::default() }))
+        Self(Arc::new(Shared { known, dry: request.dry, readers }))
     }
 
     /// Keeps the digests for the next start.
@@ -60,33 +54,6 @@ impl Files {
         if !self.0.dry {
             self.0.known.save();
         }
-    }
-
-    /// `root` is the same in every call.
-    pub async fn read(&self, root: &Path, look: &Look) -> Result<Reading> {
-        let outputs = self.outputs(root, &look.node, look.front).await?;
-        let inputs = self.inputs(root, &look.node.inputs).await?;
-        Ok(Reading { outputs, inputs, edited: self.named(root, &look.edited).await? })
-    }
-
-    /// One walk serves all who had asked for the same globs by the time it began.
-    async fn inputs(&self, root: &Path, patterns: &[String]) -> Result<Inputs> {
-        if patterns.is_empty() {
-            return Ok(Inputs::default());
-        }
-        let asked = Instant::now();
-        let walk = {
-            let mut walks = self.0.walks.lock().unwrap_or_else(PoisonError::into_inner);
-            let walk = walks.get(patterns).and_then(Weak::upgrade).unwrap_or_default();
-            walks.insert(patterns.to_vec(), Arc::downgrade(&walk));
-            walk
-        };
-        let mut last = walk.lock().await;
-        if let Some((_, found)) = last.as_ref().filter(|(began, _)| *began > asked) {
-            return Ok(found.clone());
-        }
-        let (began, found) = (Instant::now(), self.list(root, patterns, Purpose::Inputs).await?.into());
-        Ok(last.insert((began, found)).1.clone())
     }
 
     pub async fn outputs(&self, root: &Path, node: &Node, front: bool) -> Result<Vec<Option<File>>> {
@@ -98,13 +65,9 @@ impl Files {
     }
 
     pub async fn output(&self, path: PathBuf, front: bool) -> Result<Option<File>> {
-        // Without waiting, in case it is a named pipe.
-        let opened = fs::File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(&path);
-        let Some(source) = present(opened).with_context(|| unreadable(&path))? else { return Ok(None) };
-        match source.metadata()? {
-            found if found.is_file() && found.len() <= SMALL => {
-                file(source.take(found.len()), &found, front).with_context(|| unreadable(&path)).map(Some)
-            }
+        let Some((source, found)) = present(open(&path)).with_context(|| unreadable(&path))? else { return Ok(None) };
+        match found {
+            found if is_small(&found) => file(source, &found, front).with_context(|| unreadable(&path)).map(Some),
             found if found.is_file() => self.aside(move |files| files.known_file(&path, &found, front)).await,
             found if found.is_dir() => self.aside(move |files| files.folder(&path, &found)).await.map(Some),
             _ => Ok(None),
@@ -193,6 +156,23 @@ impl Files {
         let (digest, is_empty) = (reading::digest(&listing), listing.is_empty());
         Ok(File { digest, stamp: stamp(found), is_empty, lines: listing.len() as u64, front: None, foreign: false })
     }
+}
+
+/// The file at a path, if there is one and it takes no time to read.
+pub(super) fn small(path: &Path, front: bool) -> Option<File> {
+    let (source, found) = open(path).ok().filter(|(_, found)| is_small(found))?;
+    file(source, &found, front).ok()
+}
+
+fn is_small(found: &Metadata) -> bool {
+    found.is_file() && found.len() <= SMALL
+}
+
+/// Without waiting, in case it is a named pipe. What is added to it from here on is not read.
+fn open(path: &Path) -> io::Result<(io::Take<fs::File>, Metadata)> {
+    let source = fs::File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)?;
+    let found = source.metadata()?;
+    Ok((source.take(found.len()), found))
 }
 
 /// One pass gives the digest, the line count and the front matter, in memory that does not grow with the file.

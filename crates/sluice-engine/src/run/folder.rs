@@ -1,6 +1,6 @@
 //! A run's own folder: the manifest, and each attempt's prompt, transcript and copies of what it might overwrite.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use sluice_core::digest::Digest;
 
 use crate::home::create_private;
+use crate::lock::Lock;
 
 /// The manifest and the reports may be committed, since with the artifacts they restore the run in another clone.
 const IGNORED: &str = "*\n!run-manifest.json\n!reports\n!reports/**\n";
@@ -74,14 +75,11 @@ impl Folder {
         self.listings().join(digest.to_string())
     }
 
-    /// Creates it, and keeps other runs out for as long as the file is held. `None` if one is in it.
-    pub(super) fn occupy(&self, committable: bool) -> Result<Option<File>> {
+    /// Creates it, and keeps other runs out for as long as the lock is held. `None` if one is in it.
+    pub(super) fn occupy(&self, committable: bool) -> Result<Option<Lock>> {
         let occupy = || -> Result<_> {
             fs::create_dir_all(&self.0)?;
-            let lock = File::open(&self.0)?;
-            if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-                return Ok(None);
-            }
+            let Some(lock) = Lock::try_on(File::open(&self.0)?)? else { return Ok(None) };
             let ignore = self.0.join(".gitignore");
             if !ignore.exists() {
                 fs::write(ignore, if committable { IGNORED } else { "*\n" })?;

@@ -13,14 +13,18 @@ use sluice_core::pipeline::globs::Globs;
 use sluice_core::pipeline::reading::{self, Change, Listing, Look, Reading};
 
 use super::files::{self, Files, Purpose};
+use super::read_ahead::ReadAhead;
 use super::site::{Entry, Site};
-use super::{Request, folder};
+use super::walks::Walks;
+use super::{Machine, Request, folder};
 
 pub struct InPlace {
     project: PathBuf,
     /// Holds each `Editing` until its result is stored, so that a crash does not turn its edits into a person's.
     journal: PathBuf,
     files: Files,
+    walks: Walks,
+    ahead: ReadAhead,
     at_work: Mutex<HashMap<String, AtWork>>,
 }
 
@@ -40,10 +44,11 @@ struct Editing {
 }
 
 impl InPlace {
-    pub fn new(request: &Request) -> Self {
+    pub fn new(request: &Request, machine: &Machine) -> Self {
         let Request { project, folder, .. } = request;
-        let (files, at_work) = (Files::of(request), Mutex::default());
-        Self { project: project.to_owned(), journal: folder.editing(), files, at_work }
+        let (files, walks, at_work) = (Files::of(request), Walks::default(), Mutex::default());
+        let ahead = ReadAhead::start(project, machine);
+        Self { project: project.to_owned(), journal: folder.editing(), files, walks, ahead, at_work }
     }
 
     fn at_work(&self) -> MutexGuard<'_, HashMap<String, AtWork>> {
@@ -78,17 +83,22 @@ impl Site for InPlace {
     }
 
     async fn read(&self, look: &Look) -> Result<Reading> {
-        let mut reading = self.files.read(&self.project, look).await?;
+        let outputs = match self.ahead.take(look) {
+            Some(outputs) => outputs,
+            None => self.files.outputs(&self.project, &look.node, look.front).await?,
+        };
+        let walk = self.files.list(&self.project, &look.node.inputs, Purpose::Inputs);
+        let mut inputs = self.walks.inputs(look, walk).await?;
         if look.shielded && !look.node.inputs.is_empty() {
             let editors: Vec<Arc<Editing>> = self.at_work().values().filter_map(|work| work.editing.clone()).collect();
-            let inputs = Globs::new(&look.node.inputs);
+            let globs = Globs::new(&look.node.inputs);
             for editing in editors {
-                for change in self.changes(&editing).await?.into_iter().filter(|it| inputs.matches(&it.path)) {
-                    reading.inputs.set(&change.path, change.before);
+                for change in self.changes(&editing).await?.into_iter().filter(|it| globs.matches(&it.path)) {
+                    inputs.set(&change.path, change.before);
                 }
             }
         }
-        Ok(reading)
+        Ok(Reading { outputs, inputs, edited: self.files.named(&self.project, &look.edited).await? })
     }
 
     async fn enter(&self, Entry { node, .. }: &Entry) -> Result<PathBuf> {
@@ -123,7 +133,7 @@ impl Site for InPlace {
         Ok(Vec::new())
     }
 
-    fn release(&self, node: &str, _succeeded: bool) {
+    fn release(&self, node: &str) {
         if self.at_work().remove(node).is_none_or(|work| work.editing.is_some()) {
             let _ = fs::remove_file(self.journal.join(node));
         }

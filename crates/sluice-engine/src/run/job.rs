@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use sluice_core::agent::{AgentKind, Ending, Outcome};
+use sluice_core::budget::Limits;
 use sluice_core::digest::Digest;
 use sluice_core::pipeline::definition::{Node, NodeId, Output, Work};
 use sluice_core::pipeline::run::{Ended, Launch, Run as Machine, Task};
@@ -46,6 +47,7 @@ pub(super) struct Order {
     job: Job,
     basis: Digest,
     model_label: Option<String>,
+    budget_left: Limits,
 }
 
 impl Workshop {
@@ -109,7 +111,8 @@ impl Workshop {
         let upstream =
             if self.isolated || self.remote_for(&node).is_some() { written_before(machine, id) } else { Vec::new() };
         let entry = Entry { is_attempt: !matches!(job.work, attempt::Work::VerifyOnly), upstream, node };
-        Order { id, number: record.dispatches, front: machine.look(id).front, preserve, job, entry, basis, model_label }
+        let (front, budget_left) = (machine.look(id).front, machine.budget_left());
+        Order { id, number: record.dispatches, front, preserve, job, entry, basis, model_label, budget_left }
     }
 
     pub async fn carry_out(&self, order: Order, stop: CancellationToken) -> Ended {
@@ -121,7 +124,8 @@ impl Workshop {
             let job = Job { directory, ..order.job };
             outcome = match self.remote_for(&order.entry.node) {
                 Some(remote) => {
-                    let errand = Errand { entry: &order.entry, basis: order.basis, model: order.model_label };
+                    let (basis, model, budget_left) = (order.basis, order.model_label, order.budget_left);
+                    let errand = Errand { entry: &order.entry, basis, model, budget_left };
                     remote.perform(errand, job, &signals, stop).await?
                 }
                 None => attempt::perform(&self.agents, job, &signals, stop).await,

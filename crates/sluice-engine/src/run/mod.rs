@@ -14,17 +14,19 @@ mod known;
 pub mod logs;
 mod manifest;
 pub mod papers;
+mod preflight;
 mod publish;
+mod read_ahead;
 mod request;
 mod restore;
 mod shape;
 pub mod site;
 mod summary;
 pub mod view;
+pub(crate) mod walks;
 mod watch;
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -52,6 +54,7 @@ pub use self::summary::{Held, Sample, Summary};
 use crate::agent::Agents;
 use crate::home::Home;
 use crate::isolation::Isolated;
+use crate::lock::Lock;
 use crate::process::{self, ProcessId};
 use crate::remote::Remote;
 pub use crate::store::runs::resumable;
@@ -85,7 +88,7 @@ pub struct Run {
     /// Absent in a dry run, and once the run is over.
     books: Option<Books>,
     id: Option<i64>,
-    lock: Option<File>,
+    lock: Option<Lock>,
     foreign: HashSet<String>,
     /// The nodes that this invocation started, each with its outputs as they were before.
     dispatched: IndexMap<NodeId, Vec<(String, Digest)>>,
@@ -110,7 +113,7 @@ impl Run {
         let identity = Identity { pipeline: request.pipeline.name.clone(), params };
         let home = store.home().clone();
         let lock = (!request.dry).then(|| occupy(&store, &request)).transpose()?;
-        let mut past = restore::past(store.read(), &request, &identity, guess)?;
+        let mut past = restore::past(&store, &request, &identity, guess)?;
         let writer =
             past.row.as_ref().map_or_else(|| uuid::Uuid::new_v4().simple().to_string(), |row| row.writer.clone());
         let imported = past.imported.then(|| past.records.clone());
@@ -214,7 +217,7 @@ impl Run {
     async fn open_site(&mut self) -> Result<Box<dyn Site>> {
         let (request, machine) = (&self.request, &self.machine);
         Ok(match request.pipeline.isolation {
-            Isolation::None => Box::new(InPlace::new(request)),
+            Isolation::None => Box::new(InPlace::new(request, machine)),
             Isolation::Worktree => {
                 let outputs: Vec<_> = machine.shown().flat_map(|id| machine.node(id).outputs.clone()).collect();
                 Box::new(Isolated::open(&self.home, request, &outputs).await?)
@@ -261,7 +264,7 @@ pub async fn stop(store: &mut Store, run: &view::RunView) -> Result<bool> {
 }
 
 /// The lock keeps out a sluice with another store too; the row still tells if the folder was deleted meanwhile.
-fn occupy(store: &Store, request: &Request) -> Result<File> {
+fn occupy(store: &Store, request: &Request) -> Result<Lock> {
     let name = &request.pipeline.run_name;
     let committable = request.pipeline.isolation == Isolation::None && request.origin.unit.is_none();
     let lock = request.folder.occupy(committable)?;

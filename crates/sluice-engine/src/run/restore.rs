@@ -34,7 +34,7 @@ pub(super) struct Guess {
 impl Prefetch {
     pub fn new(home: &Home, project: &Path, invocation: &Invocation) -> Result<Self> {
         let store = Store::open(home)?;
-        let (db, version) = (store.read(), data_version(store.read())?);
+        let (db, version) = (store.read(), store.version()?);
         let same = |row: &RunRow| {
             (&row.invocation.pipeline, &row.invocation.params) == (&invocation.pipeline, &invocation.params)
         };
@@ -42,10 +42,6 @@ impl Prefetch {
         let guess = likely.map(|row| anyhow::Ok(Guess { run: row.id, records: runs::records(db, row.id)?, version }));
         Ok(Self { guess: guess.transpose()?, store })
     }
-}
-
-fn data_version(db: &Connection) -> Result<i64> {
-    Ok(db.pragma_query_value(None, "data_version", |row| row.get(0))?)
 }
 
 #[derive(Default)]
@@ -64,8 +60,8 @@ pub(super) struct Past {
     pub foreign: HashSet<String>,
 }
 
-pub(super) fn past(db: &Connection, request: &Request, identity: &Identity, guess: Option<Guess>) -> Result<Past> {
-    let (name, folder) = (&request.pipeline.run_name, &request.folder);
+pub(super) fn past(store: &Store, request: &Request, identity: &Identity, guess: Option<Guess>) -> Result<Past> {
+    let (db, name, folder) = (store.read(), &request.pipeline.run_name, &request.folder);
     let row = runs::named(db, &request.project, name)?;
     let mut past = Past { foreign: foreign_outputs(db, request, row.as_ref())?, ..Past::default() };
     if let Some(row) = &row {
@@ -95,7 +91,7 @@ pub(super) fn past(db: &Connection, request: &Request, identity: &Identity, gues
     if let Some(row) = row.as_ref().filter(|_| !past.imported) {
         past.spending = row.spending;
         past.records = match guess {
-            Some(guess) if guess.run == row.id && guess.version == data_version(db)? => guess.records,
+            Some(guess) if guess.run == row.id && guess.version == store.version()? => guess.records,
             _ => runs::records(db, row.id)?,
         };
     }

@@ -41,9 +41,8 @@ pub trait Site: Send + Sync {
         Landing::Merged(Vec::new())
     }
 
-    /// The result of the node's attempt, or what `recover` found of it, is in the store. Unless the node succeeded,
-    /// another attempt may follow.
-    fn release(&self, node: &str, succeeded: bool);
+    /// The result of the node's attempt, or what `recover` found of it, is in the store.
+    fn release(&self, node: &str);
 
     /// The run is over for now. Returns remarks for its summary.
     async fn close(&self) -> Result<Vec<String>>;

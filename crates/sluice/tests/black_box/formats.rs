@@ -1,6 +1,7 @@
 //! What a release stored opens in every later one. A fixture is never changed: a new format gets one of its own.
 
-use serde_json::json;
+use fastrand::Rng;
+use serde_json::{Value, json};
 
 use crate::sandbox::Sandbox;
 
@@ -54,4 +55,30 @@ fn a_manifest_of_version_1_restores_its_run() {
     let run =
         sandbox.write(".sluice/runs/p/run-manifest.json", manifest).sluice(&["run", "p", "--json"]).exits(3).json();
     assert_eq!(json!([run["dispatched"], run["budget"]["tokensUsed"]]), json!([[], 1200]));
+}
+
+#[test]
+fn a_manifest_with_wild_values_never_breaks_its_run_or_passes_for_an_approval() {
+    fn scramble(value: &mut Value, random: &mut Rng) {
+        let numbers = [json!(0), json!(u32::MAX), json!(u32::MAX), json!(u64::MAX), json!(-1), json!(1e308)];
+        let texts = ["", "success", "running", "../..", "\u{1b}[2J", "7fc8236b661e00a49981c164c20fd234"];
+        match value {
+            Value::Object(fields) => fields.values_mut().for_each(|field| scramble(field, random)),
+            Value::Array(list) => list.iter_mut().for_each(|element| scramble(element, random)),
+            Value::Number(_) if random.u8(..10) == 0 => *value = random.choice(numbers).unwrap(),
+            Value::String(_) if random.u8(..20) == 0 => *value = random.choice(texts).unwrap().into(),
+            _ => {}
+        }
+    }
+    let manifest = std::fs::read(format!("{FORMAT_1}/run-manifest.json")).unwrap();
+    let mut believed = 0;
+    for seed in 0..60 {
+        let (sandbox, mut manifest) = (project(), serde_json::from_slice(&manifest).unwrap());
+        scramble(&mut manifest, &mut Rng::with_seed(seed));
+        sandbox.write(".sluice/runs/p/run-manifest.json", manifest.to_string());
+        let ran = sandbox.capped(&["rerun", "./p", "*"]);
+        assert!(matches!(ran.status, Some(2 | 3)), "{manifest}\n{ran:?}");
+        believed += u32::from(ran.status == Some(3) && !ran.stdout.contains("damaged"));
+    }
+    assert!((10..55).contains(&believed), "{believed} were believed");
 }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BinaryHeap, HashMap};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Action, Job, Launch, Phase, Run, Task, Ticket};
-use crate::budget::{Reached, Usage};
+use crate::budget::{Limits, Reached, Usage};
 use crate::pipeline::definition::{NodeId, Work};
 use crate::pipeline::record::{Standing, Status};
 use crate::pipeline::{globs, prompt};
@@ -204,6 +204,7 @@ impl Run {
         {
             (trouble.paused, trouble.until) = (false, None);
             parked.append(&mut trouble.parked);
+            self.news += 1;
         }
         self.unpark(parked);
     }
@@ -218,7 +219,15 @@ impl Run {
     }
 
     fn budget_reached(&self) -> Option<Reached> {
-        self.options.limits.reached_by(if self.spending.closed { Usage::default() } else { self.spending.used })
+        self.options.limits.reached_by(self.counted())
+    }
+
+    pub fn budget_left(&self) -> Limits {
+        self.options.limits.less(self.counted())
+    }
+
+    fn counted(&self) -> Usage {
+        if self.spending.closed { Usage::default() } else { self.spending.used }
     }
 
     /// Why ready nodes are not starting: a spent budget, or agents that cannot work.

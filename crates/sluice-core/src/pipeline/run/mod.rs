@@ -53,6 +53,8 @@ pub struct Run {
     /// Something ran since the run last looked back over its gates and readers.
     worked: bool,
     edited: bool,
+    /// As in [`Look::news`].
+    news: u64,
 }
 
 struct Slot {
@@ -145,6 +147,7 @@ impl Run {
             in_flight: 0,
             worked: false,
             edited: false,
+            news: 0,
         };
         for node in pipeline.nodes {
             run.add(node);
@@ -154,6 +157,7 @@ impl Run {
     }
 
     pub fn handle(&mut self, now: Timestamp, event: Event, around: &dyn Surroundings) {
+        self.news += u64::from(!matches!(event, Event::Read(..)));
         match event {
             Event::Read(id, reading) => self.on_read(id, reading, now, around),
             Event::Ended(id, ended) => self.on_ended(id, *ended, now, around),
@@ -246,7 +250,8 @@ impl Run {
     pub fn look(&self, id: NodeId) -> Look {
         let Slot { node, record, shielded, front_wanted, .. } = self.slot(id);
         let front = *front_wanted || node.rules.accept.is_some() || matches!(node.work, Work::Agent(_));
-        Look { node: node.clone(), front, shielded: *shielded, edited: record.edits.keys().cloned().collect() }
+        let edited = record.edits.keys().cloned().collect();
+        Look { node: node.clone(), front, shielded: *shielded, edited, news: self.news }
     }
 
     fn all(&self) -> impl Iterator<Item = NodeId> + use<> {

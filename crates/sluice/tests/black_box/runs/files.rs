@@ -20,6 +20,29 @@ fn an_edit_that_keeps_size_and_time_is_seen_and_a_dry_run_names_it() {
 }
 
 #[test]
+fn in_a_large_run_each_changed_output_is_seen_wherever_it_stands() {
+    let numbers: Vec<u32> = (0..120).collect();
+    let sandbox = project(&format!(
+        "{{ id = 'a{{{{.n}}}}', matrix.n = {numbers:?}, run = 'echo 1 > a$n', outputs = ['a{{{{.n}}}}'] }},
+         {{ id = 'b{{{{.n}}}}', matrix.n = {numbers:?}, depends_on = ['a{{{{.n}}}}'], run = 'cp a$n b$n', outputs = ['b{{{{.n}}}}'] }}"
+    ));
+    sandbox.run_p(&[]).exits(0);
+    sandbox.run_p(&[]).exits(0).started(&[]);
+    fs::remove_file(sandbox.project.join("b118")).unwrap();
+    sandbox.write("a0", "2").write("a119", "2").run_p(&[]).exits(0).started(&["b0", "b118", "b119"]);
+}
+
+#[test]
+fn inputs_that_two_nodes_share_are_read_again_after_the_first_has_run() {
+    let sandbox = project(
+        "{ id = 'a', run = 'cp in src/made', inputs = ['src/**', 'in'], outputs = ['src/made'] },
+         { id = 'b', run = 'true', inputs = ['src/**', 'in'], depends_on = ['a'] }",
+    );
+    sandbox.write("in", "1").run_p(&[]).exits(0).started(&["a", "b"]);
+    sandbox.run_p(&[]).exits(0).started(&[]);
+}
+
+#[test]
 fn a_dry_run_writes_nothing() {
     let sandbox =
         project("{ id = 'a', run = 'touch a', outputs = ['new/a'] }, { id = 'b', run = 'true', approval = 'Go?' }");

@@ -2,11 +2,6 @@
 
 use super::*;
 
-fn capped(sandbox: &Sandbox, args: &[&str]) -> Ran {
-    let script = ["-c", "ulimit -d 1000000; ulimit -t 30; exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_sluice")];
-    sandbox.finish(&mut sandbox.program("sh", &[&script, args].concat()))
-}
-
 #[test]
 fn a_definition_past_a_limit_is_refused_by_name() {
     let hundred = format!("{:?}", (0..100).collect::<Vec<_>>());
@@ -26,7 +21,7 @@ fn a_definition_past_a_limit_is_refused_by_name() {
         ),
     ];
     for (nodes, limit) in cases {
-        let ran = capped(&project(&nodes), &["run", "p"]).exits(2).says(limit);
+        let ran = project(&nodes).capped(&["run", "p"]).exits(2).says(limit);
         assert!(ran.stderr.len() < 4000, "{limit}: the message has {} bytes", ran.stderr.len());
     }
 }
@@ -41,7 +36,9 @@ fn front_matter_that_is_huge_deep_or_explosive_falls_short_with_its_cause() {
     ];
     for (front, cause) in cases {
         let sandbox = project("{ id = 'a', prompt = 'cp written a.md', outputs = ['a.md'], max_resume = 0 }");
-        capped(sandbox.write("written", format!("---\nstatus: complete\n{front}\n---\n")), &["run", "p"])
+        sandbox
+            .write("written", format!("---\nstatus: complete\n{front}\n---\n"))
+            .capped(&["run", "p"])
             .exits(1)
             .says(cause);
     }
