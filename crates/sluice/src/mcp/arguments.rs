@@ -1,4 +1,6 @@
 //! What the tools take. The comments on the fields are what the model reads.
+//!
+//! An unknown argument is refused: a model that made up `max_cost`, or misspelt `dry_run`, must not start a real run.
 
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
@@ -6,6 +8,7 @@ use serde::Deserialize;
 use crate::params::Params;
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct CheckArguments {
     /// A pipeline's name, or the path of its file or folder.
     pub pipeline: String,
@@ -15,6 +18,7 @@ pub struct CheckArguments {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct RunArguments {
     /// A pipeline's name, or the path of its file or folder.
     pub pipeline: String,
@@ -28,12 +32,12 @@ pub struct RunArguments {
     /// Only to continue a run that the person gave a name of their own.
     pub name: Option<String>,
     /// Say what would run and why, and start nothing.
-    // An unknown argument is ignored, so a model's other spellings of this one would start a real run.
-    #[serde(default, alias = "dryRun", alias = "dry-run")]
+    #[serde(default)]
     pub dry_run: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct RerunArguments {
     #[serde(flatten)]
     pub run: RunArguments,
@@ -44,6 +48,7 @@ pub struct RerunArguments {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct StatusArguments {
     /// A run's name. Without one, the runs are listed.
     pub run: Option<String>,
@@ -53,12 +58,14 @@ pub struct StatusArguments {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct LogsArguments {
     pub run: String,
     pub node: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct StopArguments {
     pub run: String,
 }
