@@ -18,7 +18,6 @@ pub mod init;
 pub mod isolation;
 pub mod lock;
 pub mod outbox;
-pub mod outline;
 pub mod process;
 pub mod profile;
 pub mod provider;

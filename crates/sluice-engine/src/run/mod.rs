@@ -13,6 +13,7 @@ mod job;
 mod known;
 pub mod logs;
 mod manifest;
+pub mod outline;
 pub mod papers;
 mod preflight;
 mod publish;

@@ -8,6 +8,7 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use sluice_core::diagnostic::{Diagnostic, Problems};
 use sluice_core::pipeline::definition::{NodeId, Work};
+use sluice_core::pipeline::record::Record;
 use sluice_core::pipeline::run::Run as Machine;
 
 use crate::store::runs;
@@ -29,6 +30,11 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// What stands for its record while the store has none.
+    pub(super) fn fresh_record(&self) -> Record {
+        Record::fresh(!self.upstream.is_empty())
+    }
+
     /// Every node that is shown, in the order of the file.
     pub(super) fn all(machine: &Machine, phases: &[String]) -> Vec<Self> {
         let shown: Vec<NodeId> = machine.shown().collect();

@@ -46,6 +46,24 @@ pub struct NodeView {
     pub record: Record,
 }
 
+impl NodeView {
+    pub(super) fn new(run: &RunView, shape: Shape, stored: Option<Record>) -> Self {
+        let mut record = stored.unwrap_or_else(|| shape.fresh_record());
+        let status = run.status_of_node(record.status);
+        if status != record.status {
+            (record.status, record.reason) = (status, Some("its attempt was interrupted".to_owned()));
+        }
+        Self { shape, record }
+    }
+}
+
+impl RunView {
+    /// A crash leaves `running` in the store.
+    pub(super) fn status_of_node(&self, stored: Status) -> Status {
+        if stored == Status::Running && !self.live { Status::Pending } else { stored }
+    }
+}
+
 impl From<RunRow> for RunView {
     fn from(row: RunRow) -> Self {
         let (live, status) = (row.is_live(), row.status());
@@ -89,22 +107,19 @@ pub fn find(db: &Connection, project: &Path, name: &str) -> Result<RunView> {
 pub fn nodes(db: &Connection, run: &RunView) -> Result<Vec<NodeView>> {
     let mut records = runs::records(db, run.id)?;
     let node = |shape: Shape| {
-        let mut record = records.remove(&shape.id).unwrap_or_else(|| Record::fresh(!shape.upstream.is_empty()));
-        if record.status == Status::Running && !run.live {
-            (record.status, record.reason) = (Status::Pending, Some("its attempt was interrupted".to_owned()));
-        }
-        NodeView { shape, record }
+        let stored = records.remove(&shape.id);
+        NodeView::new(run, shape, stored)
     };
     Ok(runs::graph(db, run.id)?.into_iter().map(node).collect())
 }
 
 pub fn node(db: &Connection, run: &RunView, id: &str) -> Result<NodeView> {
-    let mut nodes = nodes(db, run)?;
-    let Some(place) = nodes.iter().position(|node| node.shape.id == id) else {
+    let shapes = runs::graph(db, run.id)?;
+    let Some(shape) = shapes.iter().find(|shape| shape.id == id) else {
         let problem = Diagnostic::new(format!("the run `{}` has no node `{id}`", run.name));
-        return Err(Problems::from(problem.suggest(id, nodes.iter().map(|node| &node.shape.id))).into());
+        return Err(Problems::from(problem.suggest(id, shapes.iter().map(|shape| &shape.id))).into());
     };
-    Ok(nodes.swap_remove(place))
+    Ok(NodeView::new(run, shape.clone(), runs::record(db, run.id, id)?))
 }
 
 /// The manifest's document, as of now.

@@ -1,5 +1,7 @@
 //! Each attempt of each run: its history for people, and its process for the start that follows a crash.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row, params};
@@ -7,7 +9,7 @@ use serde::Serialize;
 use sluice_core::agent::Ending;
 use sluice_core::budget::Usage;
 
-use super::sql::{FromRow, change, query, select};
+use super::sql::{FromRow, change, grouped, query, select};
 use super::{Json, Millis, sessions};
 use crate::process::ProcessId;
 
@@ -85,6 +87,16 @@ pub fn session_of(db: &Connection, run: i64, node: &str, runtime_id: Option<&str
 /// Oldest first, of one node or of all.
 pub fn of_run(db: &Connection, run: i64, node: Option<&str>) -> Result<Vec<Attempt>> {
     select(db, "run = ?1 AND (?2 IS NULL OR node = ?2) ORDER BY id", params![run, node])
+}
+
+/// When an attempt began and ended.
+pub type Span = (Timestamp, Option<Timestamp>);
+
+/// By node, oldest first.
+pub fn spans(db: &Connection, run: i64) -> Result<HashMap<String, Vec<Span>>> {
+    let span =
+        |row: &Row| Ok((row.get(0)?, (row.get::<_, Millis>(1)?.0, row.get::<_, Option<Millis>>(2)?.map(|end| end.0))));
+    query(db, "SELECT node, started_at, ended_at FROM attempts WHERE run = ? ORDER BY id", [run], span).map(grouped)
 }
 
 impl FromRow for Attempt {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
+use serde::de::DeserializeOwned;
 use sluice_core::digest::Digest;
 use sluice_core::pipeline::record::Record;
 use sluice_core::pipeline::run::{RunStatus, Spending};
@@ -190,10 +191,11 @@ pub fn record(db: &Connection, run: i64, node: &str) -> Result<Option<Record>> {
     json(db, "SELECT record FROM nodes WHERE run = ? AND node = ?", params![run, node])
 }
 
-pub fn records(db: &Connection, run: i64) -> Result<HashMap<String, Record>> {
-    query(db, "SELECT node, record FROM nodes WHERE run = ?", [run], |row| {
-        Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0))
-    })
+/// Each node's record, or as much of it as `T` has fields for.
+pub fn records<T: DeserializeOwned>(db: &Connection, run: i64) -> Result<HashMap<String, T>> {
+    // In the order of the rows, which reads each page once. The order of their names would jump about.
+    let sql = "SELECT node, record FROM nodes WHERE rowid IN (SELECT rowid FROM nodes WHERE run = ?)";
+    query(db, sql, [run], |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)))
 }
 
 pub fn claim(db: &Connection, project: &Path, path: &str, run: i64) -> Result<()> {

@@ -83,7 +83,7 @@ fn request(world: &World, store: &Store, turn: &Turn, setup: &Setup) -> Result<R
     let own = [("UNIT", unit::reference(&turn.unit)), ("TURN", &turn.key()), ("ANSWER", &turn.answer)];
     request.env.extend(own.map(|(name, value)| (format!("SLUICE_{name}"), value.to_owned())));
 
-    let records = turn.run.map(|run| runs::records(store.read(), run)).transpose()?.unwrap_or_default();
+    let records = turn.run.map(|run| runs::records::<Record>(store.read(), run)).transpose()?.unwrap_or_default();
     for (node, session) in &setup.sessions {
         if records.get(node).is_none_or(|record| record.dispatches == 0) {
             request.sessions.insert(node.clone(), (session.runtime_id.clone(), session.spent));

@@ -12,7 +12,7 @@ use maud::{Markup, PreEscaped, html};
 use sluice_core::pipeline::diagram::fold::{self, Folded};
 use sluice_core::pipeline::diagram::{Arrow, ArrowKind, Card, Diagram};
 use sluice_core::pipeline::record::{Status, Verdict};
-use sluice_engine::outline::{Glance, Outline};
+use sluice_engine::run::outline::{Glance, Outline};
 use sluice_engine::run::view::RunView;
 use sluice_engine::store::Connection;
 
