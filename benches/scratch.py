@@ -1,4 +1,4 @@
-"""A scratch project and home for cockpit.py and workflows.py, and ways to time sluice in it. Linux only.
+"""A scratch project and home for a benchmark, and ways to time sluice in it. Linux only.
 
 The binary is $SLUICE, by default the release build.
 """
@@ -77,10 +77,10 @@ class Home:
         """Milliseconds and peak MB. A child's peak starts at its parent's, so a shell starts it and we adopt it."""
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         began = time.perf_counter()
-        start = ["sh", "-c", '"$@" > /dev/null & exec echo $!', "sh", SLUICE, *words]
+        start = ["sh", "-c", '"$@" > /dev/null 2> errors & exec echo $!', "sh", SLUICE, *words]
         _, status, usage = os.wait4(int(subprocess.check_output(start, cwd=self.folder, env=self.env)), 0)
         if status:
-            sys.exit(f"sluice {' '.join(words)} failed")
+            sys.exit(f"sluice {' '.join(words)} failed:\n{(self.folder / 'errors').read_text()[-1000:]}")
         return (time.perf_counter() - began) * 1000, usage.ru_maxrss / 1024
 
     @contextmanager
