@@ -40,8 +40,13 @@ impl FrontMatter {
 }
 
 pub fn same_key(a: &str, b: &str) -> bool {
-    let means_completion = |key| same_word(key, "completion") || same_word(key, "completionrate");
-    same_word(a, b) || (means_completion(a) && means_completion(b))
+    same_word(meaning(a), meaning(b))
+}
+
+/// The contract's key for another word that models use for it.
+fn meaning(key: &str) -> &str {
+    let synonyms = [("completionrate", "completion"), ("blockinggap", "blocking_gaps")];
+    synonyms.into_iter().find(|(synonym, _)| same_word(key, synonym)).map_or(key, |(_, meant)| meant)
 }
 
 fn same_word(a: &str, b: &str) -> bool {
@@ -65,6 +70,7 @@ pub fn parse(head: &[u8]) -> Result<FrontMatter, String> {
     let mut entries = yaml::entries(text, fence_line)?;
     entries.iter_mut().for_each(grade::tidy);
     refuse_disagreement(&entries)?;
+    refuse_hidden_gap(&entries, text, fence_line)?;
     Ok(FrontMatter { entries })
 }
 
@@ -104,13 +110,31 @@ fn fenced(head: &[u8]) -> Result<Option<(&[u8], usize)>, String> {
 }
 
 fn refuse_disagreement(entries: &[Entry]) -> Result<(), String> {
-    let meaning = |key| letters(if same_key(key, "completion") { "completion" } else { key });
     let mut sorted: Vec<&Entry> = entries.iter().collect();
-    sorted.sort_by(|a, b| meaning(&a.key).cmp(meaning(&b.key)));
+    sorted.sort_by(|a, b| letters(meaning(&a.key)).cmp(letters(meaning(&b.key))));
     match sorted.windows(2).find(|pair| same_key(&pair[0].key, &pair[1].key) && pair[0].value != pair[1].value) {
         Some([a, b]) => Err(format!("line {}: `{}` disagrees with `{}` on line {}", b.line, b.key, a.key, a.line)),
         _ => Ok(()),
     }
+}
+
+/// To YAML `- #12 needs a decision` is an empty entry and a comment, which would pass for no gap at all.
+fn refuse_hidden_gap(entries: &[Entry], text: &str, fence_line: usize) -> Result<(), String> {
+    let Some(gaps) = entries.iter().find(|entry| same_key(&entry.key, "blocking_gaps")) else { return Ok(()) };
+    let end = entries.iter().map(|entry| entry.line).find(|line| *line > gaps.line).unwrap_or(usize::MAX);
+    let hides = |(line, number): &(&str, usize)| match line.trim_start().strip_prefix("- ") {
+        Some(entry) => entry.trim_start().starts_with('#'),
+        // After the key, only `#12` is text: `# none` is a remark.
+        None if *number == gaps.line => {
+            (line.split_once(':').and_then(|(_, value)| value.trim_start().strip_prefix('#')))
+                .is_some_and(|comment| comment.starts_with(char::is_alphanumeric))
+        }
+        None => false,
+    };
+    let mut lines = text.lines().zip(fence_line + 1..end).skip_while(|(_, number)| *number < gaps.line);
+    lines
+        .find(hides)
+        .map_or(Ok(()), |(_, number)| Err(format!("line {number}: `#` starts a comment; put this gap in quotes")))
 }
 
 #[cfg(test)]

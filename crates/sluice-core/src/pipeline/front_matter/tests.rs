@@ -23,6 +23,7 @@ fn loose_spellings_meet_the_bar() {
         ("Status: DONE # at last\ncompletionRate: 97%\nblockingGaps: None", "meets at 97"),
         ("completion_rate: \"97.50\"\ncoverage: 99\nblocking-gaps:", "meets at 97.5"),
         ("completion: 100\ncompletionRate: 100.0\nblocking_gaps: 0", "meets at 100"),
+        ("status: done\nblocking_gaps: # none\nnotes:\n- #1", "meets at 100"),
         ("coverage: 95\nblocking_gaps: ''", "meets at 95"),
         ("coverage: &all 100\ncompletion: *all\nblocking_gaps:\n  - none", "meets at 100"),
     ]);
@@ -38,6 +39,7 @@ fn what_is_short_is_said_with_its_rate() {
         ("status: complete\ncompletion: 100\ncoverage: 94.9", "94.9: `coverage` is 94.9, below 95"),
         ("status: done\nblocking_gaps:\n- Login: which kind?\n- Price", "100: Login: which kind? | Price"),
         ("status: done\nblocking_gaps: No design yet", "100: No design yet"),
+        ("status: done\nblocking_gap: [Which database?]", "100: Which database?"),
         ("status: done\nblocking_gaps: 2", "100: 2 that the file does not list"),
         ("", "0: it does not open with front matter that has `status` or `completion`"),
     ]);
@@ -53,6 +55,8 @@ fn what_cannot_be_read_names_its_line_and_never_passes() {
         ("completion: 100\ncompletionRate: 50", "line 3: `completionRate` disagrees with `completion` on line 2"),
         ("status: partial\nstatus: done", "line 3: `status` disagrees with `status` on line 2"),
         ("status: done\nblocking_gaps: true", "line 3: `blocking_gaps` must be a list, or `[]`, not true"),
+        ("blocking_gaps:\n  - #12 is open\nstatus: done", "line 3: `#` starts a comment; put this gap in quotes"),
+        ("status: done\nblocking_gaps: #12 is open", "line 3: `#` starts a comment; put this gap in quotes"),
         ("just words", "line 2: the front matter must be lines of `key: value`"),
     ]);
     assert!(verdict("\n---\nstatus: done\ntitle: a: b\n---\n").starts_with("line 4: not valid YAML"));
