@@ -46,6 +46,11 @@ impl Home {
         &self.state
     }
 
+    /// `sluice serve` holds it.
+    pub fn daemon_lock(&self) -> PathBuf {
+        self.state.join("daemon.lock")
+    }
+
     /// From here on, no program that this process starts inherits the tokens that it names.
     pub fn config(&self) -> Result<Config, Problems> {
         let config =

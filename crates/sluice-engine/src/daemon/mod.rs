@@ -62,7 +62,7 @@ impl Daemon {
     /// Refuses if another is running on this home.
     pub fn start(home: &Home) -> Result<Self> {
         let store = Store::open(home)?;
-        let only = Lock::try_take(&home.state().join("daemon.lock"))?.ok_or_else(|| {
+        let only = Lock::try_take(&home.daemon_lock())?.ok_or_else(|| {
             let problem = Diagnostic::new(format!("`sluice serve` is already running on {}", home.state().display()));
             Problems::from(problem.help("one is enough: it picks up changes to the profile by itself"))
         })?;

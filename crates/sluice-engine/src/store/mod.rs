@@ -35,6 +35,8 @@ use rusqlite::config::DbConfig;
 pub use self::sql::{Json, Millis, Word};
 use crate::bell::Bell;
 use crate::home::{Home, create_private};
+use crate::lock::Lock;
+use crate::process::ProcessId;
 
 /// Entry `n` takes a store from version `n` to `n + 1`.
 const MIGRATIONS: &[&[&str]] = &[
@@ -65,7 +67,7 @@ impl Store {
     pub fn open(home: &Home) -> Result<Self> {
         create_private(home.state())?;
         let path = home.state().join("sluice.db");
-        let connection = connect(&path).with_context(|| format!("cannot open the store {}", path.display()))?;
+        let connection = connect(&path, home).with_context(|| format!("cannot open the store {}", path.display()))?;
         Ok(Self { connection, home: home.clone(), path, bell: Bell::of(home) })
     }
 
@@ -138,9 +140,9 @@ impl Drop for Store {
     }
 }
 
-fn connect(path: &Path) -> Result<Connection> {
+fn connect(path: &Path, home: &Home) -> Result<Connection> {
     if !path.exists() {
-        create(path)?;
+        create(path, home)?;
     }
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(60))?;
@@ -149,20 +151,20 @@ fn connect(path: &Path) -> Result<Connection> {
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     // Otherwise a statement that meets a partial index, or has a `LIMIT ?`, is compiled anew for each value.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-    migrate(&mut connection)?;
+    migrate(&mut connection, home)?;
     connection.pragma_update(None, "synchronous", "NORMAL")?;
     Ok(connection)
 }
 
 /// Builds the store aside and moves it in whole: two first commands at once would otherwise race to turn on WAL,
 /// which does not wait for a lock.
-fn create(path: &Path) -> Result<()> {
+fn create(path: &Path, home: &Home) -> Result<()> {
     let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     let mut connection = Connection::open(file.path())?;
     // Most commits change a few short rows, and each writes whole pages to the log.
     connection.pragma_update(None, "page_size", 2048)?;
     connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")?;
-    migrate(&mut connection)?;
+    migrate(&mut connection, home)?;
     connection.pragma_update(None, "journal_mode", "WAL")?;
     drop(connection);
     file.as_file().sync_all()?;
@@ -172,7 +174,7 @@ fn create(path: &Path) -> Result<()> {
     }
 }
 
-fn migrate(connection: &mut Connection) -> Result<()> {
+fn migrate(connection: &mut Connection, home: &Home) -> Result<()> {
     let version =
         |connection: &Connection| connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
     let latest = MIGRATIONS.len() as u32;
@@ -184,11 +186,32 @@ fn migrate(connection: &mut Connection) -> Result<()> {
         _ => {}
     }
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    for script in MIGRATIONS.iter().skip(version(&transaction)? as usize).copied().flatten() {
+    let found = version(&transaction)?;
+    if (1..latest).contains(&found) {
+        refuse_while_in_use(&transaction, home)?;
+    }
+    for script in MIGRATIONS.iter().skip(found as usize).copied().flatten() {
         transaction.execute_batch(script)?;
     }
     // Last, since this code knows only the latest format.
     tasks::open(&transaction)?.iter().try_for_each(|task| tasks::index_ties(&transaction, task))?;
     transaction.pragma_update(None, "user_version", latest)?;
     Ok(transaction.commit()?)
+}
+
+/// An older sluice that is still at work would go on writing its own format, and fail at its next connection.
+fn refuse_while_in_use(db: &Connection, home: &Home) -> Result<()> {
+    if Lock::try_take(&home.daemon_lock())?.is_none() {
+        bail!("it needs an upgrade, and an older `sluice serve` is using it: restart that first");
+    }
+    let owners = "SELECT owner FROM runs WHERE owner IS NOT NULL UNION SELECT owner FROM turns WHERE owner IS NOT NULL";
+    let owners: Vec<Json<ProcessId>> = sql::query(db, owners, [], |row| row.get(0))?;
+    match owners.iter().find(|owner| owner.0.is_alive()) {
+        Some(Json(ProcessId { pid, .. })) => {
+            bail!(
+                "it needs an upgrade, and an older sluice is at work on a run: let process {pid} end, or interrupt it"
+            )
+        }
+        None => Ok(()),
+    }
 }

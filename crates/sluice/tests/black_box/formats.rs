@@ -40,6 +40,20 @@ fn the_tasks_of_format_1_keep_their_candidates() {
     assert_eq!(candidates, json!(["t-0002"]));
 }
 
+#[test]
+fn a_store_is_not_upgraded_under_an_older_daemon_or_run() {
+    let owner = serde_json::to_string(&sluice_engine::process::ProcessId::current()).unwrap();
+    let sandbox = with_store(FORMAT_1, &format!("UPDATE runs SET owner = '{owner}';"));
+    sandbox.sluice(&["status"]).exits(1).says(&format!("let process {} end", std::process::id()));
+
+    let sandbox = with_store(FORMAT_1, "");
+    let daemon = std::fs::File::create(sandbox.home.join("state/daemon.lock")).unwrap();
+    daemon.lock().unwrap();
+    sandbox.sluice(&["status"]).exits(1).says("an older `sluice serve` is using it");
+    daemon.unlock().unwrap();
+    sandbox.sluice(&["status"]).exits(0);
+}
+
 fn opens_whole(fixture: &str) {
     let sandbox = with_store(fixture, "");
     assert_eq!(sandbox.sluice(&["cost", "--json"]).json()["total"], json!({ "tokens": 1200, "cost": 0.25 }));
