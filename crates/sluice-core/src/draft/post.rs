@@ -67,6 +67,15 @@ pub struct Push {
     pub diff: String,
 }
 
+impl Push {
+    /// Whether it would publish an earlier push's work too. Its diff has a heading for each commit that is not yet out.
+    pub fn includes(&self, earlier: &Self) -> bool {
+        let heads_a_commit =
+            |line: &str| line.strip_prefix("commit ").is_some_and(|id| id.starts_with(&earlier.commit));
+        (&self.repo, &self.branch) == (&earlier.repo, &earlier.branch) && self.diff.lines().any(heads_a_commit)
+    }
+}
+
 /// What the service made of a post.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Receipt {

@@ -28,15 +28,13 @@ pub fn withdraw(scene: Scene) -> Result<()> {
     Ok(())
 }
 
-/// A new push takes the place of those to the same branch that still wait for a person, since it is what the worktree
-/// now holds. What was to follow them follows it, once a person has seen that.
+/// A new push takes the place of those to the same branch that still wait for a person, if it has their commits.
+/// What was to follow them follows it, once a person has seen that.
 pub(super) fn replaced_by(scene: Scene, new: &Draft) -> Result<()> {
     let Some(push) = new.post.push.as_ref().filter(|_| new.progress.barred.is_none()) else { return Ok(()) };
     let is_replaced = |Draft { id, post, progress, .. }: &&Draft| {
         let waits = matches!(progress.status, Status::Held | Status::Failed) && progress.doubt_since.is_none();
-        waits
-            && *id != new.id
-            && post.push.as_ref().is_some_and(|old| old.repo == push.repo && old.branch == push.branch)
+        waits && *id != new.id && post.push.as_ref().is_some_and(|old| push.includes(old))
     };
     let (unsettled, id) = (drafts::unsettled(scene.db)?, new.id);
     let replaced: Vec<_> = unsettled.iter().filter(is_replaced).map(|draft| draft.id).collect();

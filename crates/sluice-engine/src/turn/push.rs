@@ -76,7 +76,9 @@ pub(super) async fn draft(workspace: &Workspace, start: &str, pull: Option<&Pull
     let subjects = log(&["--format=%s"]).await?;
     let Some(title) = subjects.lines().next().filter(|_| commit != start) else { return Ok(None) };
     // Commit by commit, since what one adds and the next removes is published all the same.
-    let mut diff = log(&["--format=medium", "--stat", "--patch", "--cc", "--no-ext-diff", "--no-textconv"]).await?;
+    let mut diff =
+        log(&["--format=medium", "--no-abbrev-commit", "--stat", "--patch", "--cc", "--no-ext-diff", "--no-textconv"])
+            .await?;
     if diff.len() > LARGEST_DIFF {
         diff.truncate(diff.floor_char_boundary(LARGEST_DIFF));
         diff += &format!("\n[cut at 1 MiB; read the rest with `git log --patch` in {}]", workspace.path.display());

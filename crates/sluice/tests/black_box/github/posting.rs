@@ -210,3 +210,13 @@ fn a_newer_push_replaces_one_that_waits_and_takes_over_its_replies() {
     assert_eq!(desk.sweep().texts(), ["Fixed."]);
     assert_eq!(desk.at_origin(&["log", "--format=%s", "-3", &pr.get().branch]), "Count\nCount\nCount");
 }
+
+#[test]
+fn a_newer_push_without_the_commits_of_one_that_waits_leaves_it_and_its_replies() {
+    let desk = Desk::new();
+    let pr = desk.open(ME);
+    desk.agent_does(COMMIT, "drafts: [{ text: Fixed. }]").sluice(&["address", &pr.slug()]).exits(0);
+    let afresh = "git reset -q --hard HEAD~1; touch other; git add other; git commit -qm Other";
+    desk.agent_does(afresh, "summary: Other.").sluice(&["address", &pr.slug()]).exits(0);
+    assert_eq!(desk.lines(&["outbox", "--all"], &["delivery", "status"]), ["push held", "comment held", "push held"]);
+}
