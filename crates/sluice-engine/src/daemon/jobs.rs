@@ -23,7 +23,7 @@ use crate::{brief, outbox, run, turn, upkeep};
 /// The least time between two starts of one job, so that one that stays due cannot spin.
 const REST: Duration = Duration::from_millis(250);
 const REST_AFTER_A_FAULT: Duration = Duration::from_secs(15);
-/// How many runs go on at once. Each takes a dozen descriptors, and launchd gives a service 256.
+/// How many runs work at once. Each takes a dozen descriptors, and launchd gives a service 256.
 const MOST_RUNS: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -126,6 +126,8 @@ pub struct Jobs {
     faults: HashMap<Job, Vec<Fault>>,
     /// Those that have ended, and may still hold something.
     ended: Vec<Job>,
+    /// How many of the runs only wait for an agent's quota, which can take hours and so takes no room.
+    paused_runs: usize,
     stop: CancellationToken,
     say: Voice,
 }
@@ -133,7 +135,7 @@ pub struct Jobs {
 impl Jobs {
     pub fn new(stop: CancellationToken, say: Voice) -> Self {
         let (running, busy, faults, ended) = Default::default();
-        Self { running, busy, faults, ended, stop, say }
+        Self { running, busy, faults, ended, paused_runs: 0, stop, say }
     }
 
     /// Call it before starting any: what a job holds once it has started again is rightly its own.
@@ -142,12 +144,17 @@ impl Jobs {
             world.write(store, |scene| self.ended.iter().try_for_each(|job| job.let_go(scene)))?;
             self.ended.clear();
         }
+        let runs = self.runs().map(|id| runs::get(store.read(), id)).collect::<Result<Vec<_>>>()?;
+        self.paused_runs = runs.iter().flatten().filter(|run| run.summary.is_paused()).count();
         Ok(())
     }
 
+    fn runs(&self) -> impl Iterator<Item = i64> {
+        self.busy.iter().filter_map(|busy| if let (Job::Run(id), None) = busy { Some(*id) } else { None })
+    }
+
     pub fn start(&mut self, job: Job, world: &World) {
-        let runs = || self.busy.iter().filter(|(job, until)| matches!(job, Job::Run(_)) && until.is_none()).count();
-        let has_room = !matches!(job, Job::Run(_)) || runs() < MOST_RUNS;
+        let has_room = !matches!(job, Job::Run(_)) || self.runs().count() < MOST_RUNS + self.paused_runs;
         if has_room && self.busy.get(&job).is_none_or(|until| until.is_some_and(|until| until <= Instant::now())) {
             self.busy.insert(job, None);
             let ended = job.apart(world.clone(), self.stop.clone());

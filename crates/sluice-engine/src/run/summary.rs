@@ -84,6 +84,12 @@ impl Summary {
         Self { status, counts, held, used: machine.spending().used, limits, ..Self::default() }
     }
 
+    /// It is live, and starts nothing until an agent's quota resets.
+    pub fn is_paused(&self) -> bool {
+        let has = |status| self.counts.contains_key(&status);
+        self.status == RunStatus::Running && has(Status::Ready) && !has(Status::Running) && !self.remarks.is_empty()
+    }
+
     /// Notes what is left to do, and how to ask for it.
     pub(super) fn look_ahead(&mut self, machine: &Machine, phases: &[String], invocation: &Invocation) {
         let mut left = vec![false; phases.len()];

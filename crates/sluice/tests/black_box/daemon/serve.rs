@@ -97,6 +97,21 @@ fn runs_that_are_approved_together_go_on_sixteen_at_a_time() {
 }
 
 #[test]
+fn runs_that_wait_for_a_quota_leave_room_for_others() {
+    let station = Station::new("");
+    let refused = "agents.a = { kind = 'command', command = ['echo', 'HTTP 429 usage limit'] }\nparams.name = {}";
+    station.write(
+        "p/pipeline.toml",
+        format!("{refused}\nnode = [{{ id = 'a', approval = 'Go?', agent = 'a', prompt = 'p' }}]"),
+    );
+    station.write("free/pipeline.toml", "node = [{ id = 'a', approval = 'Go?', run = 'true' }]");
+    (1..=16).for_each(|number| _ = station.sluice(&["run", "p", "-p", &format!("name=n{number}")]).exits(3));
+    station.sluice(&["run", "free"]).exits(3);
+    (1..=17).for_each(|gate| _ = station.ok(&["gates", "resolve", &gate.to_string(), "approve"]));
+    station.serve().says("run free: success");
+}
+
+#[test]
 fn a_turn_that_was_cut_short_goes_on_and_repeats_no_finished_node() {
     for signal in [Signal::TERM, Signal::KILL] {
         let station = Station::new("");
