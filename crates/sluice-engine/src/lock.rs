@@ -28,16 +28,18 @@ impl Lock {
 
     /// `None` if it is held.
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
-        open(path).and_then(Self::try_on).with_context(|| failed(path))
-    }
-
-    /// The same for a file or a folder that is open already.
-    pub fn try_on(file: File) -> std::io::Result<Option<Self>> {
+        let file = open(path).with_context(|| failed(path))?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error),
+            Err(TryLockError::Error(error)) => Err(error).with_context(|| failed(path)),
         }
+    }
+
+    /// The same for a folder of a project. That may be on a file system with no locks, where this keeps nobody out.
+    pub fn try_take_folder(path: &Path) -> std::io::Result<Option<Self>> {
+        let folder = File::open(path)?;
+        Ok((!matches!(folder.try_lock(), Err(TryLockError::WouldBlock))).then(|| Self(folder)))
     }
 }
 

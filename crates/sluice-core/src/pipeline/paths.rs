@@ -44,7 +44,7 @@ pub fn slug(text: &str) -> String {
 pub fn output(written: &str) -> Result<String, String> {
     let refuse = |why: &str| format!("the output `{written:.200}` {why}");
     if matches!(written.rsplit('/').next(), Some("" | "." | "..")) {
-        return Err(refuse("does not name a file"));
+        return Err(refuse("does not name a file; write a folder without the `/` at its end"));
     }
     writable(written).map_err(refuse)
 }

@@ -73,8 +73,7 @@ impl Branch {
             (Some(base), Some(tip)) => Ok(Span { base, tip }),
             _ => {
                 let problem = Diagnostic::new(format!("the run `{}` has no branch {}", self.run, self.name));
-                let help =
-                    "only a pipeline with `isolation = \"worktree\"` makes one; others change your files in place";
+                let help = "only a pipeline with `isolation = \"worktree\"` makes one; if it was deleted, run it again";
                 Err(Problems::from(problem.help(help)).into())
             }
         }
@@ -158,12 +157,18 @@ impl Branch {
     pub async fn apply(&self) -> Result<Vec<PathBuf>> {
         let Span { base, tip } = self.span().await?;
         // With the tip itself as a parent, work that was applied and then discarded could not be applied again.
-        let applied = self.mark("applied").await?.filter(|applied| *applied != tip);
+        let mut applied = self.mark("applied").await?;
+        let was_applied = applied.take_if(|applied| *applied == tip).is_some();
         let earlier: Vec<&str> = [&base].into_iter().chain(&applied).map(|commit| &*commit.id).collect();
         let stage = self.project.capture(|_| true).await?;
         let now = self.snapshot(&stage.tree().await?, &earlier).await?;
         let merge = self.git.merge(&now.id, &tip.id).await?;
-        if !merge.conflicts.is_empty() {
+        if !merge.conflicts.is_empty() && was_applied {
+            bail!(
+                "nothing was applied: the run's work was applied before, and {} changed since",
+                name_some(&merge.conflicts)
+            );
+        } else if !merge.conflicts.is_empty() {
             bail!(
                 "nothing was applied: your changes conflict with the run's in {}. Commit yours, then `git merge {}`",
                 name_some(&merge.conflicts),

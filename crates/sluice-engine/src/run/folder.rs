@@ -1,6 +1,6 @@
 //! A run's own folder: the manifest, and each attempt's prompt, transcript and copies of what it might overwrite.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -79,7 +79,7 @@ impl Folder {
     pub(super) fn occupy(&self, committable: bool) -> Result<Option<Lock>> {
         let occupy = || -> Result<_> {
             fs::create_dir_all(&self.0)?;
-            let Some(lock) = Lock::try_on(File::open(&self.0)?)? else { return Ok(None) };
+            let Some(lock) = Lock::try_take_folder(&self.0)? else { return Ok(None) };
             let ignore = self.0.join(".gitignore");
             if !ignore.exists() {
                 fs::write(ignore, if committable { IGNORED } else { "*\n" })?;

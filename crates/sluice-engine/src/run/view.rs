@@ -91,10 +91,11 @@ pub fn get(db: &Connection, id: i64) -> Result<Option<RunView>> {
     Ok(runs::get(db, id)?.map(RunView::from))
 }
 
-/// The run that a person means: this project's of that name, else a turn's.
+/// The run that a person means: this project's of that name, else a turn's, as `7` or as `review/7`.
 pub fn find(db: &Connection, project: &Path, name: &str) -> Result<RunView> {
+    let turn = name.rsplit('/').next().unwrap_or(name);
     if let Some(row) =
-        runs::named(db, project, name)?.map_or_else(|| runs::turn_named(db, name), |row| Ok(Some(row)))?
+        runs::named(db, project, name)?.map_or_else(|| runs::turn_named(db, turn), |row| Ok(Some(row)))?
     {
         return Ok(row.into());
     }

@@ -45,7 +45,7 @@ pub fn apply(args: ApplyArgs, context: &Context) -> Result<ExitCode> {
         Ok((branch.apply().await?, status))
     })?;
     print(inert(&match changed.len() {
-        0 => "nothing to apply: your checkout has all of the run's work".to_owned(),
+        0 => "nothing to apply: your checkout has the run's work, or had it when the run last started".to_owned(),
         1 => format!("applied to {}", name_some(&changed)),
         count => format!("applied to {count} files; `git status` lists them"),
     }))?;

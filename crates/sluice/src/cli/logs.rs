@@ -38,7 +38,12 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         let prompt = std::fs::read_to_string(run.folder.prompt(&args.node, record.dispatches));
         show(&prompt.with_context(|| format!("no prompt of `{}` is kept", args.node))?)?;
     } else {
-        show(&logs.read(record.dispatches)?)?;
+        match logs.read(record.dispatches)? {
+            text if text.is_empty() => {
+                eprintln!("Nothing is kept: it printed nothing, or `sluice gc` has forgotten it.")
+            }
+            text => show(&text)?,
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

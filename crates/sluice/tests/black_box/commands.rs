@@ -23,6 +23,13 @@ fn rerun_takes_a_run_by_its_name_with_the_arguments_that_it_was_given() {
     sandbox.sluice(&["rerun", "p", "a", "-p", "topic=tea"]).exits(0);
     assert_eq!(sandbox.read("said"), "tea warm\ntea warm\ntea cold\ntea dry\n");
     sandbox.sluice(&["rerun", "p-coffee", "a"]).exits(2).says("no pipeline is named `p-coffee`");
+
+    sandbox.write(
+        "q/pipeline.toml",
+        "node = [{ id = 'a', phase = 'one', run = 'true' }, { id = 'b', phase = 'two', run = 'true' }]",
+    );
+    sandbox.sluice(&["run", "q", "--name", "r", "--phase", "one"]).exits(0);
+    sandbox.sluice(&["rerun", "r", "b"]).exits(2).says("`b` is outside the phase");
 }
 
 #[test]
@@ -97,8 +104,8 @@ fn a_chat_cannot_start_a_run_with_an_argument_that_would_be_misread() {
     };
     ask("initialize", hello);
     for (tool, arguments, says) in [
-        ("run", json!({ "pipeline": "p", "dryRun": true }), "would run"),
-        ("rerun", json!({ "pipeline": "p", "nodes": ["a"], "dryRun": true }), "would run"),
+        ("run", json!({ "pipeline": "p", "dryRun": true }), "unknown field `dryRun`"),
+        ("rerun", json!({ "pipeline": "p", "nodes": ["a"], "dryRun": true }), "unknown field `dryRun`"),
         ("run", json!({ "pipeline": "p", "params": { "topics": ["a,b"] } }), "has a comma"),
     ] {
         let reply = ask("tools/call", json!({ "name": tool, "arguments": arguments }));

@@ -206,6 +206,7 @@ fn apply_joins_uncommitted_changes_or_changes_nothing() {
 
     // An edit on top of applied work is no conflict with it.
     sandbox.write("f", LINES.replace('1', "ONE"));
+    refused("was applied before, and `f` changed since");
     assert_eq!(dispatched(&sandbox.run_isolated().exits(0)), "");
     assert_eq!(sandbox.sluice(&["diff", "p"]).exits(0).stdout, "");
     sandbox.sh("git reset -q --hard; rm -r d");

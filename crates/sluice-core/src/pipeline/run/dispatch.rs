@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BinaryHeap, HashMap};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Action, Job, Launch, Phase, Run, Task, Ticket};
+use super::{Action, Job, Launch, Phase, Run, Slot, Task, Ticket};
 use crate::budget::{Limits, Reached, Usage};
 use crate::pipeline::definition::{NodeId, Work};
 use crate::pipeline::record::{Standing, Status};
@@ -146,16 +146,28 @@ impl Run {
                 _ => (work.model.clone(), work.model_label.clone()),
             };
             launch.task = Task::Prompt { full, follow_up, model, model_label };
-            // Someone else's content is kept so that it is not lost, and an artifact's last version to compare with.
-            for (output, watched) in node.outputs.iter().zip(&due.outputs) {
-                let worth_keeping = |(digest, _)| {
-                    record.last_written(&output.path) != Some(digest) || (output.artifact && !watched.written)
-                };
-                launch.preserve.extend(watched.seen.is_some_and(worth_keeping).then(|| output.path.clone()));
-            }
         }
         record.due = Some(due);
+        if matches!(node.work, Work::Agent(_)) {
+            launch.preserve = self.worth_keeping(id);
+        }
         Ok(launch)
+    }
+
+    /// Someone else's content is kept so that it is not lost, and an artifact's last version to compare with.
+    fn worth_keeping(&mut self, id: NodeId) -> Vec<String> {
+        let (Slot { node, record, .. }, mut kept) = (&self.slots[id.index()], Vec::new());
+        for (output, watched) in node.outputs.iter().zip(record.due.iter().flat_map(|due| &due.outputs)) {
+            let (Some((found, _)), ours) = (watched.seen, record.last_written(&output.path)) else { continue };
+            if ours != Some(found) || (output.artifact && !watched.written) {
+                kept.push(output.path.clone());
+            }
+            if ours.is_some_and(|ours| ours != found) && !watched.written {
+                let copy = format!("attempts/{}.{}.before in the run's folder", node.id, record.dispatches);
+                self.actions.push(Action::Tell(format!("{} was edited; that version is kept in {copy}", output.path)));
+            }
+        }
+        kept
     }
 
     /// Frees the place of an attempt that ended.

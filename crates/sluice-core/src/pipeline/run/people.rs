@@ -34,6 +34,10 @@ impl Run {
             }
             pending.push(*id);
         }
+        if !pending.iter().any(|id| self.is_wanted(*id)) {
+            let problem = Diagnostic::new(format!("`{}` is outside the phase that was asked for", patterns.join(" ")));
+            return Err(problem.help("give its own with --phase"));
+        }
         let affected = self.with_downstream(pending);
         self.want(|id, slot| slot.wanted && affected[id.index()]);
         Ok(())

@@ -210,15 +210,16 @@ impl Run {
                 Some([]) | None => "its inputs changed".to_owned(),
             };
         }
-        match moved.map(|(up, _)| self.node(up)) {
+        match moved.map(|(up, _)| up) {
             _ if was.epoch != now.epoch => "it was asked to run again".to_owned(),
-            Some(up) => match up.outputs.as_slice() {
-                [] => format!("`{}` ran again or changed", up.id),
-                outputs => {
-                    let paths: Vec<&str> = outputs.iter().take(3).map(|output| output.path.as_str()).collect();
-                    format!("`{}` changed ({})", up.id, paths.join(", "))
+            Some(up) => {
+                let (node, edits) = (self.node(up), self.record(up).edits.keys());
+                let outputs = node.outputs.iter().filter(|output| !output.report).map(|output| &output.path);
+                match outputs.chain(edits).take(3).map(String::as_str).collect::<Vec<_>>().as_slice() {
+                    [] => format!("`{}` ran again or changed", node.id),
+                    paths => format!("`{}` changed ({})", node.id, paths.join(", ")),
                 }
-            },
+            }
             None if was.upstream != now.upstream => "it depends on fewer nodes".to_owned(),
             None if was.recipe == now.recipe => "a parameter changed".to_owned(),
             None if matches!(node.work, Work::Agent(_)) => "its prompt or its list of outputs changed".to_owned(),

@@ -124,7 +124,6 @@ fn the_model_can_neither_approve_nor_raise_a_budget() {
     chat.hears("gates", json!({ "id": 1, "intent": "approve" }), "waits on the person: Spend?");
     sandbox.sluice(&["gates", "resolve", "1", "approve"]).exits(0);
     chat.hears("run", json!({ "pipeline": "p", "max_cost": 9 }), "unknown field `max_cost`");
-    chat.hears("rerun", json!({ "pipeline": "p", "nodes": ["a"], "dryRun": true }), "unknown field `dryRun`");
     chat.hears("run", json!({ "pipeline": "p" }), "the budget of $0.00 is spent");
     chat.hears("run", json!({ "pipeline": "p", "name": "fresh" }), "!no run is named `fresh`");
 }

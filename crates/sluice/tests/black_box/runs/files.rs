@@ -93,6 +93,9 @@ fn what_a_person_wrote_is_copied_aside_before_an_agent_overwrites_it() {
     let sandbox = project(TWO);
     sandbox.write("in", "").write("out/a.md", "my notes").run_p(&[]).exits(0);
     assert_eq!(sandbox.read(".sluice/runs/p/attempts/a.1.before/out/a.md"), "my notes");
+    sandbox.write("in", "new").write("out/a.md", "my edit");
+    sandbox.run_p(&[]).exits(0).says("out/a.md was edited; that version is kept in attempts/a.2.before");
+    assert_eq!(sandbox.read(".sluice/runs/p/attempts/a.2.before/out/a.md"), "my edit");
 }
 
 #[test]

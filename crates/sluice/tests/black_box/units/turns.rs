@@ -34,6 +34,7 @@ fn a_turn_by_hand_runs_the_prompt_and_records_its_summary() {
     let done = desk.list(&["events", "--unit", &task]).pop().unwrap();
     assert_eq!([&done["key"], &done["data"]], ["work/1", "Did it."]);
     desk.sluice(&["status", "1"]).exits(0).says("success");
+    desk.sluice(&["logs", "work/1", "turn", "--prompt"]).exits(0).says("front matter");
 }
 
 #[test]
