@@ -107,7 +107,8 @@ pub fn check(plant: &Plant, work: &Work) {
     assert_eq!(plant.noted("shipped"), shipped);
 
     plant.sluice(&["backup", plant.sandbox.root.join("whole.db").to_str().unwrap()]).exits(0);
-    assert!(!plant.noted("daemon.log").iter().any(|line| line.contains("panicked") || line.contains("locked")));
+    let mut alarms = plant.noted("daemon.log");
+    alarms.retain(|line| line.contains("panicked") || line.contains("locked"));
     println!("turns {:?}, drafts {:?}", tally(field(&turns, "state")), tally(field(&drafts, "status")));
     let points = plant.github.hub().points_used;
     println!("{} pull requests, read for {points} points; {} messages", pulls.len(), work.messages.len());
@@ -118,6 +119,7 @@ pub fn check(plant: &Plant, work: &Work) {
         work.runs.len(),
         shipped.len()
     );
+    assert!(alarms.is_empty(), "the daemon said: {alarms:#?}");
 }
 
 #[derive(Debug)]
