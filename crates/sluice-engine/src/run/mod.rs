@@ -247,7 +247,7 @@ pub async fn resume(home: &Home, run: i64, agents: &Agents, stop: CancellationTo
     // Whatever comes of this, the same decisions must not start it again and again.
     store.write(|db| runs::note_heard(db, run, runs::decided_gates(db, run)?))?;
     let request = Request::load(home, &home.config()?, &row.project, row.invocation)?;
-    Run::open(home, request)?.execute(agents, stop, &mut ()).await
+    Run::open_with(Prefetch { store, guess: None }, request)?.execute(agents, stop, &mut ()).await
 }
 
 /// Interrupts a run and waits for that, whichever process holds it. Of one that crashed, the processes that it left

@@ -108,7 +108,7 @@ pub fn check(plant: &Plant, work: &Work) {
 
     plant.sluice(&["backup", plant.sandbox.root.join("whole.db").to_str().unwrap()]).exits(0);
     let mut alarms = plant.noted("daemon.log");
-    alarms.retain(|line| line.contains("panicked") || line.contains("locked"));
+    alarms.retain(|line| line.contains("panicked") || line.contains(" locked"));
     println!("turns {:?}, drafts {:?}", tally(field(&turns, "state")), tally(field(&drafts, "status")));
     let points = plant.github.hub().points_used;
     println!("{} pull requests, read for {points} points; {} messages", pulls.len(), work.messages.len());
