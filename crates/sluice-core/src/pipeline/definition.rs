@@ -3,8 +3,6 @@
 use std::sync::Arc;
 
 use jiff::SignedDuration;
-use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, VariantNames};
 
 pub use super::condition::Condition;
 pub use super::for_each::ForEach;
@@ -40,13 +38,13 @@ pub struct Pipeline {
     pub nodes: Vec<Node>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Isolation {
-    #[default]
-    None,
-    Worktree,
+words! {
+    #[derive(Default)]
+    pub enum Isolation {
+        #[default]
+        None,
+        Worktree,
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
-use strum::{Display, EnumString, IntoStaticStr};
+use strum::Display;
 
 use super::edits::Edit;
 use super::reading::{File, Reading};
@@ -13,36 +13,21 @@ use crate::digest::Digest;
 
 const HIGHEST_COUNT: u32 = 1 << 20;
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    Display,
-    EnumString,
-    IntoStaticStr,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Status {
-    #[default]
-    Pending,
-    /// An upstream node is not `success`.
-    Blocked,
-    /// Upstream is fine and a gate is not. This is waiting, not failing.
-    Gated,
-    Ready,
-    Running,
-    Success,
-    Partial,
-    Failed,
+words! {
+    #[derive(Default)]
+    pub enum Status {
+        #[default]
+        Pending,
+        /// An upstream node is not `success`.
+        Blocked,
+        /// Upstream is fine and a gate is not. This is waiting, not failing.
+        Gated,
+        Ready,
+        Running,
+        Success,
+        Partial,
+        Failed,
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]

@@ -2,24 +2,21 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString};
-
 use super::{Phase, Run};
 use crate::pipeline::definition::NodeId;
 use crate::pipeline::record::Status;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum RunStatus {
-    #[default]
-    Running,
-    Success,
-    Failed,
-    /// Nothing failed, and something waits: for a gate, an answer, a higher budget or a working agent.
-    Waiting,
-    Interrupted,
+words! {
+    #[derive(Default)]
+    pub enum RunStatus {
+        #[default]
+        Running,
+        Success,
+        Failed,
+        /// Nothing failed, and something waits: for a gate, an answer, a higher budget or a working agent.
+        Waiting,
+        Interrupted,
+    }
 }
 
 impl Run {
