@@ -1,7 +1,7 @@
 //! A run's own folder: the manifest, and each attempt's prompt, transcript and copies of what it might overwrite.
 
-use std::fs;
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, IntoInnerError, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -93,11 +93,18 @@ impl Folder {
 
 /// Writes a file whole or not at all.
 pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<()> {
+    replace_with(path, |file| file.write_all(content))
+}
+
+/// The same for content that is not worth holding in memory.
+pub(super) fn replace_with(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
     let replace = || -> Result<()> {
         let folder = path.parent().unwrap_or(path);
         fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
-        file.as_file_mut().write_all(content)?;
+        let file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
+        let mut writer = BufWriter::with_capacity(64 << 10, file.as_file());
+        write(&mut writer)?;
+        writer.into_inner().map_err(IntoInnerError::into_error)?;
         Ok(file.persist(path).map(drop)?)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))

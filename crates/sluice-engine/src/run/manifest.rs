@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Write;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
@@ -88,9 +89,10 @@ impl<'a> Manifest<'a> {
     }
 
     pub(super) fn write(&self, folder: &Folder) -> Result<()> {
-        let mut text = serde_json::to_vec_pretty(self)?;
-        text.push(b'\n');
-        folder::replace(&folder.manifest(), &text)
+        folder::replace_with(&folder.manifest(), |file| {
+            serde_json::to_writer_pretty(&mut *file, self)?;
+            writeln!(file)
+        })
     }
 
     pub fn into_records(self) -> impl Iterator<Item = (String, Record)> + use<'a> {
