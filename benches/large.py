@@ -7,10 +7,10 @@ The binary is $SLUICE, by default the release build.
 import argparse
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from scratch import Home
+from scratch import Home, medians
 
 COLUMNS = ["run ms", "MB", "no-op ms", "MB", "status ms", "MCP no-op ms"]
 # sluice trusts a file's stamp only once the file is this old.
@@ -54,27 +54,37 @@ CASES: dict[str, tuple[Callable[[int, Path], str], int]] = {
 }
 
 
-def measure(home: Home) -> list[float]:
-    """The figures of `COLUMNS`, with times in milliseconds."""
-    time.sleep(SETTLING_SECONDS)
-    run = home.command("run", "p")
-    time.sleep(SETTLING_SECONDS)
-    again = sorted(home.command("run", "p") for _ in range(3))[1]
-    with home.chat() as call:
-        return [*run, *again, home.command("status", "p")[0], call("run", {"pipeline": "p"})]
+def measure(write: Callable[[int, Path], str], size: int) -> list[float]:
+    """The figures of `COLUMNS` in a new folder, with times in milliseconds."""
+    with tempfile.TemporaryDirectory() as folder:
+        home = Home(Path(folder))
+        home.write("p/pipeline.toml", write(size, home.folder))
+        time.sleep(SETTLING_SECONDS)
+        run = home.command("run", "p")
+        time.sleep(SETTLING_SECONDS)
+        again = sorted(home.command("run", "p") for _ in range(3))[1]
+        with home.chat() as call:
+            return [*run, *again, home.command("status", "p")[0], call("run", {"pipeline": "p"})]
+
+
+def row(name: str, size: str, cells: Iterable[str]) -> None:
+    print(f"{name:12}{size:>8}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=f"of: {', '.join(CASES)}")
-    print(f"{'case':12}{'size':>8}" + "".join(f"{column:>14}" for column in COLUMNS))
-    for name in parser.parse_args().cases:
+    parser.add_argument("--rounds", type=int, default=3, help="the sizes take turns, and figures are medians")
+    args = parser.parse_args()
+    row("case", "size", COLUMNS)
+    for name in args.cases:
         write, largest = CASES[name]
-        for size in largest // 10, largest:
-            with tempfile.TemporaryDirectory() as folder:
-                home = Home(Path(folder))
-                home.write("p/pipeline.toml", write(size, home.folder))
-                print(f"{name:12}{size:8}" + "".join(f"{figure:14.0f}" for figure in measure(home)), flush=True)
+        sizes = largest // 10, largest
+        rounds = [[measure(write, size) for size in sizes] for _ in range(args.rounds)]
+        small, large = (medians(of_size) for of_size in zip(*rounds, strict=True))
+        for size, figures in zip(sizes, (small, large), strict=True):
+            row(name, str(size), (f"{figure:.0f}" for figure in figures))
+        row("", "growth", (f"{many / few:.1f}x" for few, many in zip(small, large, strict=True)))
 
 
 if __name__ == "__main__":

@@ -8,10 +8,11 @@ import json
 import os
 import socket
 import sqlite3
+import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -126,6 +127,10 @@ class Home:
             client = {"name": "bench", "version": "1"}
             ask("initialize", {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client})
             yield lambda tool, arguments: ask("tools/call", {"name": tool, "arguments": arguments})
+
+
+def medians(rounds: Iterable[list[float]]) -> list[float]:
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
 
 def report(name: str, figure: str, within: bool) -> bool:

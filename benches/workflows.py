@@ -19,7 +19,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from scratch import SLUICE, Home, report
+from scratch import SLUICE, Home, medians, report
 
 WORKFLOWS = 50
 ROUNDS = 5
@@ -70,10 +70,6 @@ def settled(folder: Path, tasks: int) -> Home:
     if not 0.09 < ran / tasks < 0.11 or json.loads(home.sluice("sweep", "--json"))["outcomes"]:
         sys.exit(f"the first sweep ran {ran} items, or a later one was not idle")
     return home
-
-
-def medians(rounds: list[list[float]]) -> list[float]:
-    return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
 
 def growth(name: str, figures: list[float]) -> bool:
