@@ -5,14 +5,13 @@
 
 mod child;
 mod interruption;
-/// It needs only `ps`, so Linux can compile and try it too.
-#[cfg(all(test, target_os = "linux"))]
-#[allow(dead_code)]
-mod macos;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "macos.rs")]
 mod platform;
 mod program;
+/// For macOS. Linux has `ps` too, and tests it against `/proc`.
+#[cfg(any(test, not(target_os = "linux")))]
+mod ps;
 mod tree;
 
 use serde::{Deserialize, Serialize};
