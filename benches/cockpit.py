@@ -14,7 +14,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from scratch import ROOT, SLUICE, Home, report
+from scratch import ROOT, SLUICE, Home, medians, report
 
 REQUESTS = 100
 CHANGES = 12
@@ -86,7 +86,7 @@ def pages(homes: list[tuple[Home, str]]) -> list[bool]:
     for path in paths:
         own = [(home, path.replace("TASK", task)) for home, task in homes]
         turns = [[home.get(its) for home, its in own] for _ in range(REQUESTS)]
-        few, many = (statistics.median(times) for times in zip(*turns, strict=True))
+        few, many = medians(turns)
         results.append(report(path, f"{few:.2f} ms   {many:.2f} ms   {many / few:.2f}x", many <= min(3 * few, 50)))
     return results
 

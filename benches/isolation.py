@@ -7,14 +7,13 @@ of the whole run, its start and its clean-up included. The binary is $SLUICE, by
 
 import argparse
 import os
-import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-SLUICE = os.environ.get("SLUICE", str(Path(__file__).resolve().parent.parent / "target/release/sluice"))
+from scratch import SLUICE, medians
 
 
 class Repository:
@@ -72,7 +71,7 @@ def main() -> None:
             (seconds(repository.with_sluice, f"round{number}"), seconds(repository.with_git, f"round{number}"))
             for number in range(args.rounds)
         ]
-    ours, plain = (statistics.median(side) / args.nodes * 1000 for side in zip(*rounds, strict=True))
+    ours, plain = (side / args.nodes * 1000 for side in medians(rounds))
     print(f"{args.files} files, {args.nodes} nodes, median of {args.rounds}")
     print(f"sluice {ours:.0f} ms a node, plain git {plain:.0f} ms a node: {plain / ours:.1f} times less")
 

@@ -129,7 +129,7 @@ class Home:
             yield lambda tool, arguments: ask("tools/call", {"name": tool, "arguments": arguments})
 
 
-def medians(rounds: Iterable[list[float]]) -> list[float]:
+def medians(rounds: Iterable[Iterable[float]]) -> list[float]:
     return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
 
